@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.25)
+project(roundoff VERSION 0.1.0 LANGUAGES CXX)
+
+option(ROUNDOFF_BUILD_COMMAND "Build the roundoff command" ${PROJECT_IS_TOP_LEVEL})
+option(ROUNDOFF_BUILD_PYTHON "Build the Python module" OFF)
+option(ROUNDOFF_BUILD_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+  endif()
+  find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    unset(CMAKE_CXX_COMPILER_LAUNCHER CACHE)
+  endif()
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+# No -march: Highway picks the instruction set at run time. No -ffast-math: the model relies on IEEE 754.
+add_compile_options(-Wall -Wextra -fno-math-errno)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+  src/tensor/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/judge/*.cpp)
+add_library(roundoff STATIC ${library_sources})
+add_library(roundoff::roundoff ALIAS roundoff)
+target_compile_features(roundoff PUBLIC cxx_std_20)
+target_include_directories(roundoff
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE src)
+target_link_libraries(roundoff PRIVATE
+  hwy::hwy TBB::tbb fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+if(ROUNDOFF_BUILD_COMMAND)
+  file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+  add_executable(roundoff_command ${command_sources})
+  set_target_properties(roundoff_command PROPERTIES OUTPUT_NAME roundoff)
+  target_compile_definitions(roundoff_command PRIVATE ROUNDOFF_VERSION="${PROJECT_VERSION}")
+  target_include_directories(roundoff_command PRIVATE src)
+  target_link_libraries(roundoff_command PRIVATE roundoff CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+endif()
+
+if(ROUNDOFF_BUILD_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(nanobind CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
+  nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
+  target_link_libraries(_core PRIVATE roundoff fmt::fmt)
+endif()
+
+if(ROUNDOFF_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
+
+include(cmake/install.cmake)
