@@ -1,0 +1,81 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <limits>
+
+#include "graph/operators.h"
+#include "roundoff/error.h"
+#include "tensor/formats.h"
+
+namespace roundoff {
+namespace {
+
+/// [..., heads, rows, columns] as [..., shared, heads / shared, rows, columns].
+Expr grouped(Expr x, int64_t shared) {
+  if (x.rank() < 3 || x.size(-3) == 1) return x.rank() < 3 ? x : unsqueeze(x, -3);
+  if (shared == 0 || x.size(-3) % shared != 0) {
+    throw Error(fmt::format("cannot share {} key and value heads among {} heads", shared, x.size(-3)));
+  }
+  Shape shape = x.shape();
+  shape.insert(shape.end() - 3, shared);
+  shape.end()[-3] /= shared;
+  return reshape(x, shape);
+}
+
+Expr mark_causal(Expr x, Causal causal) {
+  if (x.node().kind != Primitive::constant) x.node().causal = causal;
+  return x;
+}
+
+Results attention(const Arguments& a) {
+  Expr query = a.tensor("query");
+  Expr key = a.tensor("key");
+  Expr value = a.tensor("value");
+  auto mask = a.optional_tensor("attn_mask");
+  const bool causal = a.flag("is_causal");
+  if (a.number("dropout_p", 0) != 0) {
+    throw Error("dropout is random: call eval() on the module first, or pass dropout_p=0");
+  }
+  if (!is_floating(query.dtype()) || query.rank() < 2 || key.rank() < 2 || value.rank() < 2 ||
+      query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
+    throw Error(fmt::format(
+        "expected floating query [..., L, E], key [..., S, E] and value [..., S, V], got {}, {} and {}",
+        to_string(query.shape()), to_string(key.shape()), to_string(value.shape())));
+  }
+  const bool sharing =
+      a.flag("enable_gqa") && query.rank() > 2 && key.rank() > 2 && key.size(-3) != query.size(-3);
+  if (sharing) {
+    const int64_t shared = key.size(-3);
+    for (Expr* operand : {&query, &key, &value}) *operand = grouped(*operand, shared);
+    if (mask) mask = grouped(*mask, shared);
+  }
+
+  const double scale = a.number("scale", 1 / std::sqrt(static_cast<double>(query.size(-1))));
+  Expr scores = contract(query, transpose(key, -1, -2), std::nullopt, scale);
+  if (mask && mask->dtype() == DType::boolean) {
+    scores = where(*mask, scores, like(scores, -std::numeric_limits<double>::infinity()));
+  } else if (mask) {
+    scores = cast(scores + *mask, query.dtype());
+  } else if (causal) {
+    mark_causal(scores, Causal::columns);
+  }
+  const Expr weights = mark_causal(softmax(scores), causal ? Causal::columns : Causal::no);
+  weights.node().zero_if_masked = true;
+  const Expr result = mark_causal(contract(weights, value), causal ? Causal::terms : Causal::no);
+  if (!sharing) return result;
+  Shape shape = result.shape();
+  shape.end()[-4] *= shape.end()[-3];
+  shape.erase(shape.end() - 3);
+  return reshape(result, shape);
+}
+
+}  // namespace
+
+Operators attention_operators() {
+  return {
+      {"scaled_dot_product_attention sdpa", "query key value attn_mask dropout_p is_causal scale enable_gqa",
+       attention},
+  };
+}
+
+}  // namespace roundoff
