@@ -1,0 +1,50 @@
+#include "io/json.h"
+#include "roundoff/io.h"
+
+namespace roundoff {
+namespace {
+
+using io::from_double;
+using io::Json;
+
+Json json_of(const WorstElement& worst) {
+  return {{"index", worst.index},
+          {"actual", from_double(worst.actual)},
+          {"exact", from_double(worst.exact)},
+          {"allowance", from_double(worst.allowance)},
+          {"ulp", from_double(worst.ulp)}};
+}
+
+Json json_of(const BaselineComparison& baseline) {
+  return {{"kind", name(baseline.kind)},
+          {"kernel_to_exact", from_double(baseline.kernel_to_exact)},
+          {"baseline_to_exact", from_double(baseline.baseline_to_exact)},
+          {"kernel_to_baseline", from_double(baseline.kernel_to_baseline)},
+          {"drift_envelope_passes", baseline.drift_envelope_passes}};
+}
+
+}  // namespace
+
+std::string to_json(const Verdict& verdict) {
+  return io::dump({{"kind", name(verdict.kind)},
+                   {"passed", verdict.passed},
+                   {"weak", verdict.weak},
+                   {"reason", verdict.reason},
+                   {"cause", verdict.cause},
+                   {"accepted_by", verdict.accepted_by ? Json(to_string(*verdict.accepted_by)) : Json()},
+                   {"precision", to_string(verdict.precision)},
+                   {"output", verdict.output},
+                   {"output_count", verdict.output_count},
+                   {"dtype", name(verdict.dtype)},
+                   {"shape", verdict.shape},
+                   {"mismatched", from_double(verdict.mismatched)},
+                   {"max_error", from_double(verdict.max_error)},
+                   {"mean_error_ulps", from_double(verdict.mean_error_ulps)},
+                   {"mean_allowance_ulps", from_double(verdict.mean_allowance_ulps)},
+                   {"worst", verdict.worst ? json_of(*verdict.worst) : Json()},
+                   {"visible_error", from_double(verdict.visible_error)},
+                   {"visible_gain", from_double(verdict.visible_gain)},
+                   {"baseline", verdict.baseline ? json_of(*verdict.baseline) : Json()}});
+}
+
+}  // namespace roundoff
