@@ -14,12 +14,13 @@ set(TBB_STRICT OFF)
 set(TBB_TEST OFF)
 set(TBBMALLOC_BUILD OFF)
 
+# Not FIND_PACKAGE_ARGS: it sets TBB_DIR, which tells a fetched oneTBB to build no library.
 macro(roundoff_dependency name oldest repository tag)
-  FetchContent_Declare(${name}
-    URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz
-    SYSTEM
-    FIND_PACKAGE_ARGS ${oldest} CONFIG)
-  FetchContent_MakeAvailable(${name})
+  find_package(${name} ${oldest} CONFIG QUIET)
+  if(NOT ${name}_FOUND)
+    FetchContent_Declare(${name} URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz SYSTEM)
+    FetchContent_MakeAvailable(${name})
+  endif()
 endmacro()
 
 roundoff_dependency(hwy 1.0.3 google/highway 1.0.7)
