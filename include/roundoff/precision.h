@@ -8,15 +8,16 @@ namespace roundoff {
 
 /// What a right kernel may do. Combine with `|`.
 enum class Precision : uint32_t {
-  standard = 0,                  // float32 sums in any order; steps may be rounded to their dtype
-  fused = 1U << 0,               // intermediates stay in float32
-  half_sums = 1U << 1,           // running sums in the 16-bit dtype
-  tf32 = 1U << 2,                // float32 operands of products keep 10 fraction bits
-  fast_math = 1U << 3,           // the fast functions of Metal and CUDA
-  tensor_core = 1U << 4,         // sums of products are truncated block by block
-  hopper_fp8 = 1U << 5,          // the same, to 13 fraction bits, for float8 operands
-  one_pass_variance = 1U << 6,   // variance as E[x^2] - E[x]^2
-  flush_float16 = 1U << 7,       // float16 subnormals become zero
+  standard = 0,                 // float32 sums in any order; steps may be rounded to their dtype
+  fused = 1U << 0,              // intermediates stay in float32
+  half_sums = 1U << 1,          // running sums in the 16-bit dtype
+  tf32 = 1U << 2,               // float32 operands of products keep 10 fraction bits
+  fast_math = 1U << 3,          // the fast functions of Metal and CUDA
+  tensor_core = 1U << 4,        // sums of products are truncated block by block
+  hopper_fp8 = 1U << 5,         // the same, to 13 fraction bits, for float8 operands
+  one_pass_variance = 1U << 6,  // variance as E[x^2] - E[x]^2
+  flush_float16 = 1U << 7,      // float16 subnormals become zero
+  rounded_steps = 1U << 8,      // 16-bit steps, even where they can lose the whole result
 };
 
 constexpr Precision operator|(Precision a, Precision b) {

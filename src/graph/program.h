@@ -69,6 +69,7 @@ struct Node {
   Function function = Function::copy;
   Fold fold = Fold::sum;   // for a selection, max or min comes first
   bool positions = false;  // a selection gives positions, not values
+  bool nan_first = false;  // even when the min comes first
   bool noiseless = false;  // a shift that cancels exactly, whatever its own error
 
   Causal causal = Causal::no;
@@ -77,6 +78,12 @@ struct Node {
   std::optional<Window> window = {};
 
   double parameter = 0;  // for a variance: its eps
+
+  /// Whether it adds up the last axis of its first operand.
+  bool sums() const {
+    return kind == Primitive::contract || kind == Primitive::softmax ||
+           (kind == Primitive::reduce && fold == Fold::sum);
+  }
 };
 
 /// Nodes in an order in which each follows its operands.

@@ -116,9 +116,7 @@ Operators elementwise_operators() {
       {"atan2 hypot copysign", "self other",
        [](A a) -> Results { return map(namesake(a), floating_pair(a)); }},
       {"maximum minimum fmod remainder", "self other",
-       [](A a) -> Results {
-         return map(namesake(a), {a.self(), other(a)});
-       }},
+       [](A a) -> Results { return map(namesake(a), {a.self(), other(a)}); }},
       {"clamp clip clamp_min", "self min max", clamp_between},
       {"clamp_max", "self max", clamp_between},
       {"addcmul", "self tensor1 tensor2 value",
@@ -131,32 +129,17 @@ Operators elementwise_operators() {
        }},
       {"nan_to_num", "self nan posinf neginf", replace_non_finite},
 
-      {"eq ne lt le", "self other",
-       [](A a) -> Results {
-         return test(namesake(a), {a.self(), other(a)});
-       }},
-      {"gt", "self other",
-       [](A a) -> Results {
-         return test(F::lt, {other(a), a.self()});
-       }},
-      {"ge", "self other",
-       [](A a) -> Results {
-         return test(F::le, {other(a), a.self()});
-       }},
+      {"eq ne lt le", "self other", [](A a) -> Results { return test(namesake(a), {a.self(), other(a)}); }},
+      {"gt", "self other", [](A a) -> Results { return test(F::lt, {other(a), a.self()}); }},
+      {"ge", "self other", [](A a) -> Results { return test(F::le, {other(a), a.self()}); }},
       {"isnan isinf signbit", "self", [](A a) -> Results { return test(namesake(a), {a.self()}); }},
       {"logical_not", "self", [](A a) -> Results { return negation(a.self()); }},
       {"logical_and", "self other",
-       [](A a) -> Results {
-         return map(F::minimum, {truth(a.self()), truth(other(a))});
-       }},
+       [](A a) -> Results { return map(F::minimum, {truth(a.self()), truth(other(a))}); }},
       {"logical_or", "self other",
-       [](A a) -> Results {
-         return map(F::maximum, {truth(a.self()), truth(other(a))});
-       }},
+       [](A a) -> Results { return map(F::maximum, {truth(a.self()), truth(other(a))}); }},
       {"logical_xor", "self other",
-       [](A a) -> Results {
-         return test(F::ne, {truth(a.self()), truth(other(a))});
-       }},
+       [](A a) -> Results { return test(F::ne, {truth(a.self()), truth(other(a))}); }},
       {"bitwise_and bitwise_or bitwise_xor", "self other", [](A a) { return bitwise(a, namesake(a)); }},
       {"bitwise_left_shift __lshift__", "self other", [](A a) { return bitwise(a, F::shift_left); }},
       {"bitwise_right_shift __rshift__", "self other", [](A a) { return bitwise(a, F::shift_right); }},

@@ -118,6 +118,7 @@ Results as_strided_scatter(const Arguments& a) {
 Expr gather(Expr x, int64_t dim, Expr index) {
   const Shape shape = at_least_1d(checked_index(index)).shape();
   if (index.count() == 0) return constant(x.program(), 0, x.dtype(), shape);
+  if (x.count() == 0) throw Error("cannot take elements from an empty tensor");
   Node node = as_view(covered(at_least_1d(x), dim, shape));
   const size_t axis = x.axis(dim);
   node.kind = Primitive::gather;

@@ -90,11 +90,17 @@ Results any_or_all(const Arguments& a) {
 
 Fold extreme(const Arguments& a) { return a.op().ends_with("max") ? Fold::max : Fold::min; }
 
+Expr position_of_extreme(const Arguments& a) {
+  const Expr position = select_first(rows(a, a.self()), 1, extreme(a), true);
+  position.node().nan_first = true;
+  return position;
+}
+
 Results max_or_min(const Arguments& a) {
   if (a.has("other"))
     return map(extreme(a) == Fold::max ? F::maximum : F::minimum, {a.self(), a.tensor("other")});
   Results results = folded(a, a.self(), extreme(a));
-  if (a.has("dim")) results.push_back(shaped(a, select_first(rows(a, a.self()), 1, extreme(a), true)));
+  if (a.has("dim")) results.push_back(shaped(a, position_of_extreme(a)));
   return results;
 }
 
@@ -106,6 +112,12 @@ Results sorted(const Arguments& a, int64_t count, bool descending) {
     }));
   }
   return results;
+}
+
+Results top_k(const Arguments& a) {
+  if (!a.flag("sorted", true))
+    throw Unsupported("with sorted=False the order of the result is open: sort it first");
+  return sorted(a, a.integer("k"), a.flag("largest", true));
 }
 
 Results softmax_along(const Arguments& a) {
@@ -161,8 +173,7 @@ Operators reduction_operators() {
        [](A a) -> Results { return shaped(a, mean(rows(a, real_self(a)))); }},
       {"amax amin", "self dim keepdim", [](A a) { return folded(a, a.self(), extreme(a)); }},
       {"max min", "self dim keepdim other", max_or_min},
-      {"argmax argmin", "self dim keepdim",
-       [](A a) -> Results { return shaped(a, select_first(rows(a, a.self()), 1, extreme(a), true)); }},
+      {"argmax argmin", "self dim keepdim", [](A a) -> Results { return shaped(a, position_of_extreme(a)); }},
       {"any all", "self dim keepdim", any_or_all},
       {"var std var_mean std_mean", "self dim correction keepdim unbiased", moments},
       {"linalg_vector_norm", "self ord dim keepdim dtype", vector_norm},
@@ -174,8 +185,7 @@ Operators reduction_operators() {
       {"_softmax _log_softmax", "self dim half_to_float", softmax_along},
       {"sort", "self dim descending stable",
        [](A a) { return sorted(a, a.self().size(a.integer("dim", -1)), a.flag("descending")); }},
-      {"topk", "self k dim largest sorted",
-       [](A a) { return sorted(a, a.integer("k"), a.flag("largest", true)); }},
+      {"topk", "self k dim largest sorted", top_k},
   };
 }
 

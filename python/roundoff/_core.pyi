@@ -1,0 +1,83 @@
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+class Error(ValueError):
+    """Bad input: the message names the thing and what was expected."""
+
+class Unsupported(Error):
+    """An operator, or a form of one, that has no error rule."""
+
+class Array:
+    def __init__(self, data: object, dtype: str, /) -> None: ...
+    def copy(self) -> Array: ...
+
+class Value:
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> list[int]: ...
+
+class Graph:
+    def input(self, dtype: str, shape: Sequence[int], /) -> Value: ...
+    def call(self, op: str, args: list[object], kwargs: dict[str, object], /) -> list[Value]: ...
+    def output(self, value: Value, /) -> None: ...
+
+class WorstElement:
+    index: tuple[int, ...]
+    actual: float
+    exact: float
+    allowance: float
+    ulp: float
+
+class BaselineComparison:
+    kind: str
+    kernel_to_exact: float
+    baseline_to_exact: float
+    kernel_to_baseline: float
+    drift_envelope_passes: bool
+
+class Verdict:
+    kind: str
+    passed: bool
+    weak: bool
+    reason: str
+    cause: str
+    precision: str
+    accepted_by: str | None
+    output: int
+    mismatched: float
+    max_error: float
+    mean_error_ulps: float
+    mean_allowance_ulps: float
+    worst: WorstElement | None
+    visible_error: float
+    visible_gain: float
+    baseline: BaselineComparison | None
+    def explain(self) -> str: ...
+    def to_json(self) -> str: ...
+
+class Expected:
+    @property
+    def inputs(self) -> list[Array]: ...
+    def check(self, actual: list[Array], baseline: list[Array], /) -> Verdict: ...
+
+def check(
+    actual: list[Array], graph: Graph, inputs: list[Array], precision: str, baseline: list[Array], /
+) -> Verdict: ...
+def expect(graph: Graph, inputs: list[Array], precision: str, /) -> Expected: ...
+def save_case(
+    path: str | os.PathLike[str],
+    actual: list[Array],
+    graph: Graph,
+    inputs: list[Array],
+    precision: str,
+    baseline: list[Array],
+    /,
+) -> None: ...
+def exact_values(value: Value, inputs: list[Array], /) -> npt.NDArray[np.float64]: ...
+def has_operator(op: str, /) -> bool: ...
+def operator_names() -> list[str]: ...
+def set_thread_count(count: int, /) -> None: ...

@@ -1,0 +1,1 @@
+"""Tracing PyTorch programs. Imported only when `fn` is one."""

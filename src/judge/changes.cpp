@@ -1,0 +1,219 @@
+#include "judge/changes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/formats.h"
+
+namespace roundoff {
+namespace {
+
+constexpr double kProbe = 0x1p-9;  // far above float's rounding, and small enough to act linearly
+
+/// `amount` as the simplest number within the accuracy of a fit.
+std::string approximately(double amount) { return fmt::format("{:.3g}", amount); }
+
+std::string gain_text(double amount) {
+  return fmt::format("{:.3g}% too {}", std::abs(100 * amount), amount > 0 ? "large" : "small");
+}
+
+/// The terms of the sum that a mean or a variance divides.
+double terms_below(const Plan& plan, int id) {
+  while (plan.node(id).kind != Primitive::reduce && !plan.node(id).operands.empty())
+    id = plan.node(id).operands[0];
+  return plan.node(id).operands.empty()
+             ? 1
+             : static_cast<double>(plan.node(plan.node(id).operands[0]).shape.back());
+}
+
+std::string divisor_text(const std::string& where, double terms, double amount) {
+  const double change = terms / (1 + amount) - terms;
+  if (std::abs(std::abs(change) - 1) > 0.2)
+    return fmt::format("the variance in {} is {}", where, gain_text(amount));
+  return fmt::format("the variance in {} divides by {}", where,
+                     change < 0 ? "N-1, not N" : "one more than it should");
+}
+
+template <class T>
+class Catalogue {
+ public:
+  Catalogue(const Reference& reference, const Executor<T>& base, const Sample& sample, const Column& exact,
+            double budget)
+      : reference_(reference),
+        plan_(reference.plan()),
+        base_(base),
+        sample_(sample),
+        exact_(exact),
+        budget_(budget) {}
+
+  std::vector<Change> all() {
+    of_the_store();
+    const std::vector<int> live = reference_.live_nodes();
+    for (const int id : live) of_statistics(id);
+    of_formulas();
+    int sums = 0;
+    for (const int id : live) sums += of_sum(id) ? 1 : 0;
+    if (sums > 1)
+      at(
+          Fault::kEverySum, Fault::Kind::last_term, 0,
+          [](double) { return "the last term of every sum is missing"; }, -1);
+    of_the_output();
+    for (const int id : live) of_constant(id);
+    return std::move(changes_);
+  }
+
+ private:
+  std::string where(int id) const {
+    return reference_.problem().calls[static_cast<size_t>(plan_.node(id).call)].op;
+  }
+
+  bool afford(bool reruns_earlier_regions) {
+    const Region& last = plan_.last();
+    const double cost =
+        last.row_cost * static_cast<double>(sample_.count()) / static_cast<double>(last.width()) +
+        (reruns_earlier_regions ? plan_.earlier_cost : 0);
+    if (cost > budget_) return false;
+    budget_ -= cost;
+    return true;
+  }
+
+  template <class Describe>
+  void at(int id, Fault::Kind kind, double probe, Describe describe, double fixed = 1) {
+    const auto& steps = plan_.last().steps;
+    const auto step = std::ranges::find(steps, id, &Step::node);
+    if (!afford(step == steps.end() || step->loads)) return;
+    const auto values = [&plan = plan_, &base = base_, &sample = sample_, id, kind, fixed](double amount) {
+      const Run run{
+          .pass = Pass::values, .conditions = base.run().conditions, .fault = {id, kind, amount * fixed}};
+      return sample.evaluate(Executor<T>(plan, run, &base)).values;
+    };
+    changes_.push_back({values, probe, describe});
+  }
+
+  template <class Function>
+  Column mapped(Function function) const {
+    Column values = exact_;
+    std::transform(values.begin(), values.begin() + sample_.count(), values.begin(), function);
+    return values;
+  }
+
+  void of_the_store() {
+    const Store& store = reference_.store();
+    const auto fixed = [&](Column values, const char* text, Column direction = {}) {
+      changes_.push_back({[values = std::move(values)](double) { return values; }, 0,
+                          [=](double) { return text; }, std::move(direction)});
+    };
+    const auto truncated = [&](double v) { return std::trunc(v / store.ulp(v, 0)) * store.ulp(v, 0); };
+    fixed(mapped(truncated), "the store truncates instead of rounding to nearest",
+          mapped([&](double v) { return -std::copysign(store.ulp(v, 0) / 2, v); }));
+    const double highest = format(store.dtype).highest;
+    if (std::ranges::none_of(exact_, [=](double v) { return std::abs(v) > highest; })) return;
+    fixed(mapped([=](double v) { return std::clamp(v, -highest, highest); }),
+          "the store saturates instead of overflowing");
+  }
+
+  void of_the_output() {
+    const auto moved = [&exact = exact_](double gain, double shift) {
+      Column values = exact;
+      for (double& v : values) v += v * gain + shift;
+      return values;
+    };
+    changes_.push_back({[=](double amount) { return moved(amount, 0); }, kProbe,
+                        [](double amount) { return "every element is " + gain_text(amount); }});
+    double largest = 0;
+    for (const double v : exact_) largest = std::isfinite(v) ? std::max(largest, std::abs(v)) : largest;
+    changes_.push_back(
+        {[=](double amount) { return moved(0, amount); }, largest > 0 ? largest * kProbe : 1,
+         [](double amount) { return "every element is shifted by " + approximately(amount); }});
+  }
+
+  void of_statistics(int id) {
+    const Node& node = plan_.node(id);
+    if (node.role == Role::variance) {
+      at(id, Fault::Kind::gain, kProbe, [op = where(id), terms = terms_below(plan_, id)](double amount) {
+        return divisor_text(op, terms, amount);
+      });
+    }
+    if (node.role == Role::variance && node.parameter > 0) {
+      at(id, Fault::Kind::shift, -node.parameter / 2, [op = where(id), eps = node.parameter](double amount) {
+        return fmt::format("{} matches eps={:.2g}, not {:.3g}", op,
+                           std::abs(eps + amount) < eps / 100 ? 0 : eps + amount, eps);
+      });
+    }
+    if (node.kind == Primitive::softmax) {
+      at(id, Fault::Kind::extra_term, 1.0 / 16, [op = where(id)](double amount) {
+        return fmt::format("the softmax denominator in {} is off by {}, as if padding were summed", op,
+                           approximately(amount));
+      });
+    }
+    if (node.kind == Primitive::contract && node.scale) {
+      at(id, Fault::Kind::gain, kProbe, [op = where(id), scale = *node.scale](double amount) {
+        return fmt::format("{} matches scale={:.4g}, not {:.4g}", op, scale * (1 + amount), scale);
+      });
+    }
+  }
+
+  bool of_sum(int id) {
+    if (!plan_.node(id).sums() || !is_floating(plan_.node(id).dtype)) return false;
+    at(
+        id, Fault::Kind::last_term, 0,
+        [op = where(id)](double) { return "the last term of the sum in " + op + " is missing"; }, -1);
+    at(id, Fault::Kind::last_term, 0,
+       [op = where(id)](double) { return "the last term of the sum in " + op + " is counted twice"; });
+    return true;
+  }
+
+  void of_constant(int id) {
+    const Node& node = plan_.node(id);
+    if (node.kind != Primitive::constant || !is_floating(node.dtype) || !std::isnormal(node.number) ||
+        node.number == 1)
+      return;
+    at(id, Fault::Kind::gain, kProbe, [op = where(id), number = node.number](double amount) {
+      return fmt::format("{} matches the constant {:.4g}, not {:.4g}", op, number * (1 + amount), number);
+    });
+  }
+
+  void of_formulas() {
+    const std::vector<Call>& calls = reference_.problem().calls;
+    if (std::ranges::find(calls, "gelu", &Call::op) == calls.end()) return;
+    for (const std::string form : {"none", "tanh", "sigmoid"}) {
+      if (!afford(true)) return;
+      const auto values = [&reference = reference_, &sample = sample_, form](double) {
+        Problem other = reference.problem();
+        for (Call& call : other.calls) {
+          if (call.op == "gelu") call.arguments.emplace(call.arguments.begin(), "approximate", form);
+        }
+        const Reference changed(other, reference.output(), reference.conditions());
+        return sample.evaluate(changed.template quick<T>()).values;
+      };
+      changes_.push_back({values, 0, [form](double) {
+                            return "it computes the " + (form == "none" ? "erf" : form) + " form of GELU";
+                          }});
+    }
+  }
+
+  const Reference& reference_;
+  const Plan& plan_;
+  const Executor<T>& base_;
+  const Sample& sample_;
+  const Column& exact_;
+  double budget_;
+  std::vector<Change> changes_;
+};
+
+}  // namespace
+
+template <class T>
+std::vector<Change> changes_of(const Reference& reference, const Executor<T>& base, const Sample& sample,
+                               const Column& exact, double budget) {
+  return Catalogue<T>(reference, base, sample, exact, budget).all();
+}
+
+template std::vector<Change> changes_of(const Reference&, const Executor<float>&, const Sample&,
+                                        const Column&, double);
+template std::vector<Change> changes_of(const Reference&, const Executor<double>&, const Sample&,
+                                        const Column&, double);
+
+}  // namespace roundoff

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "judge/replicas.h"
+
+namespace roundoff {
+
+struct LowerPrecision {
+  std::string cause;
+  std::optional<Precision> accepted_by;  // none for an overflow, which no precision excuses
+};
+
+/// The fourth stage: the lower precision, if any, whose errors the output's are like. `failed` is the
+/// ensemble that rejected it.
+std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual);
+
+}  // namespace roundoff

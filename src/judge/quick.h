@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "judge/reference.h"
+#include "judge/scores.h"
+
+namespace roundoff {
+
+struct Element {
+  int64_t index = -1;
+  double actual = 0;
+  double exact = 0;
+  double allowance = 0;
+  double share = -1;  // of the allowance that it uses; infinite for a wrong NaN or infinity
+};
+
+/// What one pass over the whole output shows.
+struct Survey {
+  Totals totals;
+  std::vector<Score> scores;
+  Element worst;
+  std::vector<Range> doubted;  // tiles with an element beyond its allowance, worst first
+  int64_t wrong_non_finite = 0;
+  bool in_float = false;
+
+  /// Whether a statistical test objects.
+  bool objects() const;
+};
+
+Survey survey(const Reference& reference, const Strided& actual);
+
+}  // namespace roundoff

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "judge/quick.h"
+#include "judge/sample.h"
+
+namespace roundoff {
+
+/// What a test found.
+struct Objection {
+  Score score;
+  Element worst;
+  int64_t beyond = 0;  // elements beyond their allowance, among those examined
+};
+
+/// What right kernels do on a sample: its exact values, and the outputs of the replicas.
+class Ensemble {
+ public:
+  Ensemble(const Reference& reference, Sample sample);
+
+  const Reference& reference() const { return reference_; }
+  const Sample& sample() const { return sample_; }
+  const Column& exact() const { return exact_.values; }
+  /// The model's, raised wherever the replicas show more.
+  const Column& variances() const { return exact_.variances; }
+  const std::vector<Column>& outputs() const { return outputs_; }
+
+  struct Outcome {
+    std::optional<Objection> objection;
+    Element worst;
+    double max_signal = 0;
+    double visible_gain = 0;
+  };
+  /// `representative` says that the sample was not picked for its errors, so that it can speak for the whole.
+  Outcome test(const Column& actual, bool representative) const;
+
+ private:
+  struct Tallied {
+    Totals totals;
+    std::vector<Score> scores;
+  };
+
+  void calibrate();
+  Tallied tallied(const Column& output) const;
+  Objection test_elements(const Column& actual) const;
+
+  const Reference& reference_;
+  Sample sample_;
+  Exact exact_;
+  std::vector<Column> outputs_;
+  std::vector<Slices::Sums> counts_;
+  std::vector<double> limits_;  // of each score's level
+};
+
+/// The size of the samples that the slower stages take.
+Sample representative_sample(const Reference& reference);
+
+/// The second stage: looks again, in float64 and beside replicas, at what the quick tests doubted.
+struct Examination {
+  std::optional<Objection> objection;
+  std::optional<Ensemble> ensemble;  // on the rows that decided, among them a representative sample
+  std::optional<Ensemble::Outcome> outcome;
+};
+Examination examine(const Reference& reference, const Strided& actual, const Survey& survey);
+
+}  // namespace roundoff

@@ -1,0 +1,235 @@
+#include "judge/signatures.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "judge/changes.h"
+#include "model/parallel.h"
+#include "tensor/formats.h"
+
+namespace roundoff {
+namespace {
+
+// Operations that the search may spend: a few milliseconds, or a share of what the quick tests cost.
+constexpr double kBudget = 4e7;
+constexpr double kLeastScreeningBudget = 1e6;
+constexpr double kScreeningShare = 1.0 / 16;
+
+// Fewer mismatches than this come from float32 sums that fall near a tie.
+constexpr double kLeastMismatched = 0.02;
+// A chance fit of this many distinct wrong values, each at odds of 1 in 4 or less, is negligible.
+constexpr size_t kLeastEvidence = 8;
+// A shared rounding moves all elements by at most 2.35 times its rms; two of them seldom pass 3.5 times
+// theirs.
+constexpr double kBeyondRounding = 3.5;
+// Without a match of the bits, an effect must be this many times that of the replicas' rounding.
+constexpr double kFarBeyondRounding = 8;
+
+double square(double x) { return x * x; }
+
+/// Weighted least squares on a sample. Elements that are not finite have no weight.
+class Regression {
+ public:
+  Regression(const Store& store, const Column& exact, const Column& variances, const Column& actual,
+             int64_t count)
+      : exact_(exact), actual_(actual), weights_(static_cast<size_t>(count)) {
+    for (size_t i = 0; i < weights_.size(); ++i) {
+      if (!std::isfinite(exact[i] + variances[i] + actual[i])) continue;
+      const double of_store = square(store.ulp(exact[i], 0)) / 12;
+      weights_[i] = 1 / (variances[i] + of_store + store.least_variance);
+      of_store_ += of_store * weights_[i];
+      used_.push_back(i);
+    }
+  }
+
+  double dot(const Column& a, const Column& b) const {
+    double sum = 0;
+    for (const size_t i : used_) sum += std::isfinite(a[i] * b[i]) ? a[i] * weights_[i] * b[i] : 0;
+    return sum;
+  }
+  double misfit(const Column& predicted) const {
+    double sum = 0;
+    for (const size_t i : used_) sum += square(actual_[i] - predicted[i]) * weights_[i];
+    return sum;
+  }
+  /// The part of the misfit of the exact values that the store does not explain, but `predicted` does.
+  double explained(const Column& predicted) const {
+    return (misfit(exact_) - misfit(predicted)) / std::max(misfit(exact_) - of_store_, 0.05 * of_store_);
+  }
+  /// How far `output` is from `from` along `direction`.
+  double projection(const Column& output, const Column& from, const Column& direction) const {
+    return dot(combined(output, from, -1), direction) / dot(direction, direction);
+  }
+
+  static Column combined(const Column& a, const Column& b, double factor, double scale = 1) {
+    Column sum(a.size());
+    std::ranges::transform(a, b, sum.begin(), [=](double x, double y) { return (x + factor * y) * scale; });
+    return sum;
+  }
+
+  const Column& exact() const { return exact_; }
+  const Column& actual() const { return actual_; }
+  double count() const { return static_cast<double>(used_.size()); }
+
+ private:
+  const Column& exact_;
+  const Column& actual_;
+  std::vector<double> weights_;
+  std::vector<size_t> used_;
+  double of_store_ = 0;
+};
+
+struct Fit {
+  double amount = 1;
+  Column predicted;
+  Column slope;   // of the prediction with the amount; empty if the change has none
+  Column effect;  // the change's direction and size
+};
+
+/// The best amount of `change`. Each refinement costs two evaluations.
+Fit fit(const Change& change, const Regression& data, int refinements) {
+  Fit found;
+  if (change.probe == 0) {
+    found.predicted = change.values(1);
+  } else {
+    found = {0, data.exact(), {}, {}};
+    for (int round = 0; round <= refinements; ++round) {
+      if (round > 0) found.predicted = change.values(found.amount);
+      found.slope = Regression::combined(change.values(found.amount + change.probe), found.predicted, -1,
+                                         1 / change.probe);
+      const double step = data.projection(data.actual(), found.predicted, found.slope);
+      if (!std::isfinite(step)) break;
+      found.amount += step;
+      found.predicted = Regression::combined(found.predicted, found.slope, step);
+      if (!(data.explained(found.predicted) > 0.3) ||
+          (round > 0 && std::abs(step) < 1e-3 * std::abs(found.amount)))
+        break;
+    }
+  }
+  found.effect =
+      change.direction.empty() ? Regression::combined(found.predicted, data.exact(), -1) : change.direction;
+  return found;
+}
+
+/// Compares bits: what a kernel with float32 intermediates must give, with and without a change.
+class BitMatch {
+ public:
+  BitMatch(const Ensemble& ensemble, const Column& actual)
+      : exact_(ensemble.exact()), actual_(actual), allowances_(ensemble.sample().column()) {
+    const Reference& reference = ensemble.reference();
+    const Reference fused(reference.problem(), reference.output(),
+                          {reference.conditions().precision | Precision::fused});
+    const Column variances = ensemble.sample().evaluate(fused.precise()).variances;
+    std::vector<double> wrong;
+    for (size_t i = 0; i < static_cast<size_t>(ensemble.sample().count()); ++i) {
+      if (!std::isfinite(exact_[i] + actual[i])) continue;
+      allowances_[i] = reference.store().allowance(actual[i], variances[i], actual[i]);
+      used_.push_back(i);
+      if (std::abs(actual[i] - exact_[i]) > reference.store().allowance(exact_[i], variances[i], actual[i]))
+        wrong.push_back(exact_[i]);
+    }
+    wrong_ = wrong.size();
+    std::ranges::sort(wrong);
+    distinct_ = static_cast<size_t>(std::unique(wrong.begin(), wrong.end()) - wrong.begin());
+  }
+
+  bool has_evidence() const { return distinct_ >= kLeastEvidence; }
+
+  /// Whether some amount near the fitted one explains nearly every wrong element, and spoils no right one.
+  bool matches(const Fit& found) const {
+    size_t spare = wrong_ / 50;
+    std::vector<double> lows;
+    std::vector<double> highs;
+    for (const size_t i : used_) {
+      const double miss = actual_[i] - found.predicted[i];
+      const double slope = found.slope.empty() ? 0 : found.slope[i];
+      if (slope != 0 && std::isfinite(slope + miss)) {
+        lows.push_back(miss / slope - allowances_[i] / std::abs(slope));
+        highs.push_back(miss / slope + allowances_[i] / std::abs(slope));
+      } else if (!(std::abs(miss) <= allowances_[i]) && spare-- == 0) {
+        return false;
+      }
+    }
+    if (lows.size() <= spare) return true;
+    std::ranges::nth_element(lows, lows.begin() + static_cast<int64_t>(spare / 2), std::greater());
+    std::ranges::nth_element(highs, highs.begin() + static_cast<int64_t>(spare / 2));
+    return lows[spare / 2] <= highs[spare / 2];
+  }
+
+ private:
+  const Column& exact_;
+  const Column& actual_;
+  Column allowances_;
+  std::vector<size_t> used_;
+  size_t wrong_ = 0;
+  size_t distinct_ = 0;
+};
+
+/// The output's move along `effect`, in units of the replicas' rms move.
+double significance(const Ensemble& ensemble, const Regression& data, const Column& effect) {
+  double mean_square = 0;
+  for (const Column& output : ensemble.outputs())
+    mean_square += square(data.projection(output, data.exact(), effect)) / Replica::kCount;
+  // Independent errors would move it this far, and the replicas may have been lucky.
+  mean_square = std::max(mean_square, 0.5 / data.dot(effect, effect));
+  return data.projection(data.actual(), data.exact(), effect) / std::sqrt(mean_square);
+}
+
+template <class T>
+bool screen(const Reference& reference, const Strided& actual) {
+  const Plan& plan = reference.plan();
+  const double budget = std::max(kLeastScreeningBudget, plan.cost * kScreeningShare);
+  const Sample sample = Sample::spread(plan, 4096, budget / 16, 1);
+  const Executor<T>& base = reference.quick<T>();
+  const Exact exact = sample.evaluate(base);
+  const Column actuals = sample.load(actual);
+  const Regression data(reference.store(), exact.values, exact.variances, actuals, sample.count());
+  const std::vector<Change> changes = changes_of(reference, base, sample, exact.values, budget);
+  std::atomic<bool> promising = false;
+  const auto try_change = [&](int64_t index) {
+    if (!promising && data.explained(fit(changes[static_cast<size_t>(index)], data, 0).predicted) > 0.5)
+      promising = true;
+  };
+  parallel_for(std::ssize(changes), try_change, worthwhile_threads(plan.cost * kScreeningShare));
+  return promising;
+}
+
+}  // namespace
+
+bool may_have_signature(const Reference& reference, const Strided& actual, const Survey& survey) {
+  const Totals& totals = survey.totals;
+  if (!is_floating(reference.store().dtype) ||
+      totals.mismatches < std::max<double>(kLeastEvidence, kLeastMismatched * totals.count))
+    return false;
+  // Wide outputs are never simply the rounded exact value. A fault that leaves them this close is no fault.
+  if (size_of(reference.store().dtype) > 2 && totals.z2 < 0.25 * totals.count) return false;
+  return survey.in_float ? screen<float>(reference, actual) : screen<double>(reference, actual);
+}
+
+std::optional<std::string> find_signature(const Ensemble& ensemble, const Strided& actual) {
+  const Reference& reference = ensemble.reference();
+  if (!is_floating(reference.store().dtype)) return std::nullopt;
+  const Sample& sample = ensemble.sample();
+  const Column actuals = sample.load(actual);
+  const BitMatch bits(ensemble, actuals);
+  const Regression data(reference.store(), ensemble.exact(), ensemble.variances(), actuals, sample.count());
+  std::optional<std::string> likely;
+  double best = 0.5;
+  for (const Change& change : changes_of(reference, reference.precise(), sample, ensemble.exact(), kBudget)) {
+    const Fit found = fit(change, data, 4);
+    const double explained = data.explained(found.predicted);
+    if (!(explained > 0.5) || !bits.has_evidence()) continue;
+    const double beyond = significance(ensemble, data, found.effect);
+    if (beyond > kBeyondRounding && bits.matches(found)) return change.describe(found.amount);
+    // The kernel may round its steps as well. Then what is left must be no more than a right kernel's error.
+    if (beyond > kFarBeyondRounding && explained > best + 0.01 &&
+        data.misfit(found.predicted) < 1.5 * data.count()) {
+      best = explained;
+      likely = change.describe(found.amount);
+    }
+  }
+  return likely;
+}
+
+}  // namespace roundoff

@@ -1,0 +1,127 @@
+// Maps, joins and gathers: the primitives whose elements do not meet.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "model/operation.h"
+#include "model/simd/kernels.h"
+#include "roundoff/error.h"
+#include "tensor/formats.h"
+
+namespace roundoff {
+namespace {
+
+/// The values of `tile`, copied to `spare` if they are not all there.
+const double* spelled_out(const Tile<double>& tile, int64_t count, double* spare) {
+  if (!tile.uniform) return tile.value;
+  std::fill_n(spare, count, tile.value[0]);
+  return spare;
+}
+
+void approximate(const Operation<double>& op, Buffer<double>& scratch) {
+  double* const spare = scratch.reserve(op.count());
+  const Function function = op.node.function;
+  op.replica->approximate(op.id, op.rule, function, spelled_out(op.in[0], op.count(), spare), op.out.value,
+                          op.count());
+  if (function != Function::div) return;
+  // a / b as a * (1 / b).
+  const Tile<double>& divisor = op.in[1];
+  const auto b = [&](int64_t i) { return divisor.value[divisor.uniform ? 0 : i]; };
+  for (int64_t i = 0; i < op.count(); ++i) spare[i] = 1 / b(i);
+  op.round(op.rule.step, spare, op.count());
+  for (int64_t i = 0; i < op.count(); ++i) {
+    if (std::isfinite(spare[i] * b(i))) op.out.value[i] *= spare[i] * b(i);
+  }
+}
+
+template <class T>
+void gather_plane(const Memory& table, const void* plane, std::span<const int64_t> offsets, T* out) {
+  constexpr size_t kStaged = 256;
+  std::array<std::byte, kStaged * sizeof(double)> staged;
+  const size_t size = size_of(table.dtype);
+  const Layout row({kStaged}, {1});
+  for (size_t done = 0; done < offsets.size(); done += kStaged) {
+    const size_t n = std::min(kStaged, offsets.size() - done);
+    for (size_t i = 0, run = 0; i < n; i += run) {
+      for (run = 1; i + run < n && offsets[done + i + run] == offsets[done + i + run - 1] + 1;) ++run;
+      std::memcpy(&staged[i * size],
+                  static_cast<const std::byte*>(plane) + offsets[done + i] * static_cast<int64_t>(size),
+                  run * size);
+    }
+    load(Strided(staged.data(), table.dtype, row), 0, static_cast<int64_t>(n), out + done);
+  }
+}
+
+}  // namespace
+
+template <class T>
+void evaluate_map(const Operation<T>& op, Buffer<T>& scratch) {
+  map_kernels<T>().map(op.node, op.rule, op.in.data(), op.out, op.count());
+  if constexpr (std::is_same_v<T, double>) {
+    if (op.replica && op.rule.math.relative != 0) approximate(op, scratch);
+  }
+}
+
+template <class T>
+void evaluate_concat(const Operation<T>& op, std::span<const int64_t> lengths) {
+  int64_t to = 0;
+  for (int64_t row = 0; to < op.count(); ++row) {
+    for (size_t part = 0; part < lengths.size(); to += lengths[part++]) {
+      const Tile<T> from = op.in[part].from(row * lengths[part]);
+      std::copy_n(from.value, lengths[part], op.out.value + to);
+      if (op.out.variance && from.variance) std::copy_n(from.variance, lengths[part], op.out.variance + to);
+      if (op.out.variance && !from.variance) std::fill_n(op.out.variance + to, lengths[part], 0);
+    }
+  }
+}
+
+template <class T>
+void evaluate_gather(const Operation<T>& op, const Memory& table) {
+  const Layout layout(op.node.shape, op.node.strides);
+  std::vector<int64_t> offsets(static_cast<size_t>(op.count()));
+  Cursor cursor(layout, op.elements.begin);
+  for (size_t i = 0; i < offsets.size();) {
+    const int64_t run = std::min(cursor.run(), std::ssize(offsets) - static_cast<int64_t>(i));
+    for (int64_t j = 0; j < run; ++j)
+      offsets[i++] = op.node.offset + cursor.offset() + j * layout.inner().stride;
+    cursor.advance(run);
+  }
+  for (size_t k = 0; k < op.in.size(); ++k) {
+    const auto [size, stride] = op.node.indexed[k];
+    const auto limit = static_cast<T>(size);
+    for (size_t i = 0; i < offsets.size(); ++i) {
+      T index = op.in[k].value[i];
+      if (!(index >= -limit && index < limit)) {
+        // An imagined kernel may stray where the exact computation does not.
+        if (!op.replica && !op.fault)
+          throw Error(fmt::format("index {} is out of range for an axis of size {}", index, size));
+        index = index > 0 ? limit - 1 : 0;
+      }
+      offsets[i] += static_cast<int64_t>(index < 0 ? index + limit : index) * stride;
+    }
+  }
+  gather_plane(table, table.value, offsets, op.out.value);
+  if (!op.out.variance) return;
+  if (table.variance) gather_plane(table, table.variance, offsets, op.out.variance);
+  if (!table.variance) std::fill_n(op.out.variance, op.count(), 0);
+  // Where rounding may change an index, another element may be taken, and nothing can be said.
+  for (const Tile<T>& index : op.in) {
+    for (int64_t i = 0; index.variance && i < op.count(); ++i) {
+      if (index.variance[i] > 0) op.out.variance[i] = std::numeric_limits<T>::infinity();
+    }
+  }
+}
+
+template void evaluate_map(const Operation<float>&, Buffer<float>&);
+template void evaluate_map(const Operation<double>&, Buffer<double>&);
+template void evaluate_concat(const Operation<float>&, std::span<const int64_t>);
+template void evaluate_concat(const Operation<double>&, std::span<const int64_t>);
+template void evaluate_gather(const Operation<float>&, const Memory&);
+template void evaluate_gather(const Operation<double>&, const Memory&);
+
+}  // namespace roundoff

@@ -1,0 +1,258 @@
+#include <algorithm>
+
+#include "model/packed.h"
+#include "model/parallel.h"
+
+namespace roundoff {
+namespace {
+
+constexpr int64_t kParallelProducts = 1 << 21;  // fewer multiply-adds are not worth another thread
+
+/// Consecutive rows of one matrix of a contraction.
+template <class T>
+class Block {
+ public:
+  Block(const Operation<T>& op, const Packed<T>& packed, ContractScratch<T>& scratch, int64_t batch,
+        int64_t first, Range rows)
+      : op_(op),
+        packed_(packed),
+        scratch_(scratch),
+        batch_(batch),
+        rows_(rows.size()),
+        terms_(op.node.causal == Causal::terms ? std::min(packed.terms, rows.end) : packed.terms),
+        columns_(op.node.causal == Causal::columns ? std::min(packed.columns, rows.end) : packed.columns),
+        lhs_(op.in[0].from(first * packed.terms)),
+        addend_(op.in.size() > 1 ? op.in[1].from(first * op.length()) : Tile<T>{}),
+        out_(op.out.from(first * op.length())) {
+    const bool in_place = packed.columns == op.length() && packed.columns % kernels_.panel == 0;
+    pitch_ = in_place ? packed.columns : round_up(packed.columns, kernels_.panel) + kernels_.panel / 4;
+    sums_ = in_place ? out_.value : scratch.sums.reserve(rows_ * pitch_);
+  }
+
+  void evaluate() {
+    if constexpr (std::is_same_v<T, double>) {
+      if (op_.replica) return replicate();
+    }
+    sum_products();
+    if (!out_.variance) return finish_values();
+    packed_.squares_profile.weights.empty() ? finish_with_sums() : finish_with_profiles();
+  }
+
+ private:
+  Product<T> product(const T* lhs, T* out) const {
+    return {.lhs = lhs,
+            .lhs_pitch = packed_.terms,
+            .rhs = nullptr,
+            .offsets = packed_.offsets.data(),
+            .packing = packed_.packing,
+            .out = out,
+            .out_pitch = pitch_,
+            .rows = rows_,
+            .terms = terms_,
+            .columns = 0};
+  }
+
+  void multiply(const Product<T>& whole, bool of_variances = false) const {
+    const auto multiply_panel = [&](int64_t panel) {
+      Product<T> part = whole;
+      part.rhs = of_variances
+                     ? packed_.variances.data() + batch_ * packed_.batch_stride + panel * packed_.panel_stride
+                     : packed_.panel(batch_, panel);
+      part.out += panel * kernels_.panel;
+      part.columns = std::min(kernels_.panel, columns_ - panel * kernels_.panel);
+      kernels_.multiply(part);
+    };
+    parallel_for(ceil_div(columns_, kernels_.panel), multiply_panel,
+                 1 + rows_ * terms_ * columns_ / kParallelProducts);
+  }
+
+  void sum_products() {
+    const int64_t count = rows_ * packed_.terms;
+    const T* lhs = lhs_.value;
+    if (const double extra = op_.fault_amount(Fault::Kind::last_term); extra != 0) {
+      // The amounts are -1 and 1, so bfloat16 values stay exact.
+      T* const changed = scratch_.noises.reserve(count);
+      std::copy_n(lhs, count, changed);
+      for (int64_t row = 1; row <= rows_; ++row)
+        changed[row * packed_.terms - 1] *= static_cast<T>(1 + extra);
+      lhs = changed;
+    }
+    Product<T> p = product(lhs, sums_);
+    if (packed_.packing == Packing::pairs) {
+      T* const pairs = scratch_.lhs.reserve(count / 2);
+      kernels_.pair(lhs, nullptr, pairs, count / 2);
+      p.lhs = pairs;
+      p.lhs_pitch /= 2;
+      p.terms = ceil_div(p.terms, 2);
+    }
+    multiply(p);
+  }
+
+  template <class Visit>
+  void for_each_segment(int64_t row, const Visit& visit) const {
+    for (const auto& [from, to, length] : packed_.segments) {
+      visit(row * pitch_ + from, from, row * op_.length() + to, std::min(length, columns_));
+    }
+  }
+
+  void finish_row(int64_t row, ProductRow<T> how) const {
+    const T* const first = how.first;
+    const T* const second = how.second;
+    how.scale = op_.node.scale;
+    for_each_segment(row, [&](int64_t sum, int64_t column, int64_t to, int64_t length) {
+      how.sum = sums_ + sum;
+      how.first = first + column;
+      how.second = second + column;
+      if (addend_.value) how.addend = addend_.from(to);
+      kernels_.finish(how, op_.rule, out_.from(to), length);
+    });
+  }
+
+  void finish_with_profiles() const {
+    const SumError error = op_.rule.sum_error(static_cast<double>(terms_));
+    const bool noisy_rhs = !packed_.variances_profile.weights.empty();
+    const auto weigh = [&](const Profile<T>& profile, int64_t row) {
+      return kernels_.weigh(lhs_.from(row * packed_.terms), profile.weights.data() + batch_ * packed_.terms,
+                            terms_);
+    };
+    const auto columns = [&](const Profile<T>& profile) {
+      return profile.columns.data() + batch_ * packed_.columns;
+    };
+    for (int64_t row = 0; row < rows_; ++row) {
+      const RowWeights first = weigh(packed_.squares_profile, row);
+      const RowWeights second = noisy_rhs ? weigh(packed_.variances_profile, row) : RowWeights{};
+      finish_row(row, {.first = columns(packed_.squares_profile),
+                       .second = columns(noisy_rhs ? packed_.variances_profile : packed_.squares_profile),
+                       .first_weight = static_cast<T>(first.variances + error.of_squares * first.squares),
+                       .second_weight = static_cast<T>(second.variances + second.squares),
+                       .error = error});
+    }
+  }
+
+  /// The variance is the sum of (va + of_squares * a^2) * b^2 + (a^2 + va) * vb.
+  void finish_with_sums() const {
+    T* const spread = scratch_.lhs.reserve(rows_ * packed_.terms);
+    T* const noises = scratch_.noises.reserve(rows_ * pitch_);
+    std::vector<SumError> errors;
+    for (int64_t row = 0; row < rows_; ++row) {
+      const Tile<T> terms = lhs_.from(row * packed_.terms);
+      errors.push_back(op_.rule.sum_error(row_kernels<T>().sum(terms, terms_).terms));
+      kernels_.spread(terms, static_cast<T>(errors.back().of_squares), spread + row * packed_.terms, terms_);
+    }
+    Product<T> p = product(spread, noises);
+    p.squares_rhs = true;
+    multiply(p);
+    if (packed_.variances.data()) {
+      kernels_.spread(lhs_, 1, spread, rows_ * packed_.terms);
+      p.squares_rhs = false;
+      p.adds = true;
+      multiply(p, true);
+    }
+    for (int64_t row = 0; row < rows_; ++row) {
+      const T* const noise = noises + row * pitch_;
+      finish_row(row, {.first = noise,
+                       .second = noise,
+                       .first_weight = 1,
+                       .second_weight = 0,
+                       .error = errors[static_cast<size_t>(row)]});
+    }
+  }
+
+  /// Moves the sums to the result, times `factor`, with the roundings of a replica.
+  void finish_values(double factor = 1, bool started = false) const {
+    const double scale = op_.node.scale.value_or(1);
+    const auto gain = static_cast<T>(
+        op_.replica && op_.node.scale ? op_.replica->folded_constant(op_.id, op_.rule, scale) : scale);
+    for (int64_t row = 0; row < rows_; ++row) {
+      for_each_segment(row, [&](int64_t sum, int64_t /*column*/, int64_t to, int64_t length) {
+        T* const y = out_.value + to;
+        std::transform(sums_ + sum, sums_ + sum + length, y, [=](T s) { return s * static_cast<T>(factor); });
+        if (op_.node.scale) {
+          op_.round(op_.rule.step, y, length);
+          std::transform(y, y + length, y, [=](T s) { return s * gain; });
+        }
+        if (!addend_.value || started) return;
+        op_.round(op_.rule.step, y, length);
+        std::transform(y, y + length, addend_.value + to, y, std::plus<T>());
+      });
+    }
+  }
+
+  void replicate() const
+    requires std::is_same_v<T, double>
+  {
+    const Replica& replica = *op_.replica;
+    const double scale = op_.rule.sum_precision != 0 ? replica.sum_scale() : 1;
+    const int64_t count = rows_ * packed_.terms;
+    const Accumulator operands = replica.operand_rounding(op_.rule);
+    const Accumulator accumulator = replica.accumulator(op_.rule);
+    double* const lhs = scratch_.lhs.reserve(count);
+    std::copy_n(lhs_.value, count, lhs);
+    if (op_.node.scale) op_.round(op_.rule.step, lhs, count, 1);
+    std::transform(lhs, lhs + count, lhs, [&](double a) { return rounded(a * scale, operands); });
+
+    Product<double> p = product(lhs, sums_);
+    p.accumulator = &accumulator;
+    p.rhs_rounding = operands;
+    p.adds = addend_.value && !op_.node.scale && replica.starts_from_addend();
+    if (p.adds) std::fill_n(sums_, rows_ * pitch_, 0);
+    for (int64_t row = 0; row < rows_ && p.adds; ++row) {
+      for_each_segment(row, [&](int64_t sum, int64_t /*column*/, int64_t to, int64_t length) {
+        std::transform(addend_.value + to, addend_.value + to + length, sums_ + sum,
+                       [=](double b) { return b * scale; });
+      });
+    }
+    multiply(p);
+    finish_values(1 / scale, p.adds);
+  }
+
+  const Operation<T>& op_;
+  const Packed<T>& packed_;
+  ContractScratch<T>& scratch_;
+  const ProductKernels<T>& kernels_ = product_kernels<T>();
+  int64_t batch_;
+  int64_t rows_;
+  int64_t terms_;
+  int64_t columns_;
+  Tile<T> lhs_;
+  Tile<T> addend_;
+  Tile<T> out_;
+  int64_t pitch_ = 0;
+  T* sums_ = nullptr;
+};
+
+/// The matrix of `rhs` that a matrix of the result uses.
+int64_t rhs_batch(const Node& node, const Node& rhs, int64_t batch) {
+  int64_t index = 0;
+  int64_t stride = 1;
+  for (size_t axis = node.shape.size() - 2; axis-- > 0;) {
+    if (rhs.shape[axis] != 1) index += batch % node.shape[axis] * stride;
+    batch /= node.shape[axis];
+    stride *= rhs.shape[axis];
+  }
+  return index;
+}
+
+}  // namespace
+
+template <class T>
+void evaluate_contract(const Operation<T>& op, const Node& rhs, const Packed<T>& packed,
+                       ContractScratch<T>& scratch) {
+  const int64_t height = op.node.shape.end()[-2];
+  const Range rows{op.elements.begin / op.length(), op.elements.end / op.length()};
+  for (int64_t row = rows.begin; row < rows.end;) {
+    const int64_t first = row % height;
+    const int64_t count = std::min(height - first, rows.end - row);
+    Block<T>(op, packed, scratch, rhs_batch(op.node, rhs, row / height), row - rows.begin,
+             {first, first + count})
+        .evaluate();
+    row += count;
+  }
+}
+
+template void evaluate_contract(const Operation<float>&, const Node&, const Packed<float>&,
+                                ContractScratch<float>&);
+template void evaluate_contract(const Operation<double>&, const Node&, const Packed<double>&,
+                                ContractScratch<double>&);
+
+}  // namespace roundoff

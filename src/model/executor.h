@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "model/packed.h"
+#include "model/plan.h"
+#include "model/run.h"
+
+namespace roundoff {
+
+/// A whole tensor. It has no variance if none is wanted, or there is none.
+template <class T>
+struct Kept {
+  Buffer<T> value;
+  Buffer<T> variance;
+};
+
+/// Evaluates a plan, in float or double arithmetic. Constructing it evaluates all but the last region.
+template <class T>
+class Executor {
+ public:
+  /// Whatever `run` does not change is shared with `base`, an executor of the same plan.
+  Executor(const Plan& plan, const Run& run, const Executor* base = nullptr);
+
+  /// One thread's memory for the tiles of a region.
+  class Worker {
+   public:
+    explicit Worker(const Executor& executor) : Worker(executor, executor.plan_.last()) {}
+    Worker(const Executor& executor, const Region& region);
+
+    /// At most a tile's rows. The result is not uniform, and lasts until the next call.
+    Tile<T> evaluate(Range rows);
+
+   private:
+    Tile<T> evaluate_step(const Step& step, Range rows);
+    Tile<T> evaluate_view(const Step& step, Range elements, Tile<T> out) const;
+    Tile<T> compute(const Step& step, Range elements, Tile<T> out);
+    void spell_out(int step, int64_t rows);
+
+    const Executor& executor_;
+    const Region& region_;
+    Buffer<T> memory_;
+    std::vector<Tile<T>> slots_;
+    std::vector<Tile<T>> tiles_;  // by step
+    std::vector<Tile<T>> operands_;
+    Buffer<T> scratch_;
+    ContractScratch<T> contract_scratch_;
+  };
+
+  const Plan& plan() const { return plan_; }
+  const Run& run() const { return run_; }
+  /// Evaluates all of a region.
+  std::shared_ptr<const Kept<T>> keep(const Region& region) const;
+  /// How many workers may run at once within the memory that a check is allowed.
+  static int64_t max_workers(const Region& region);
+
+ private:
+  struct NodeState {
+    Rule rule;
+    bool noisy = false;    // a right kernel's result may differ from the exact one
+    bool changed = false;  // its values are not those of the base
+    std::optional<Layout> layout;
+    std::shared_ptr<const Kept<T>> kept;
+    std::shared_ptr<const Packed<T>> packed;
+  };
+
+  const NodeState& state(int id) const { return states_[static_cast<size_t>(id)]; }
+  bool has_variance(int id) const { return run_.pass <= Pass::errors && state(id).noisy; }
+  const Replica* replica() const { return replica_ ? &*replica_ : nullptr; }
+  Memory memory(int id) const;
+  void prepare(const Region& region, const Executor* base);
+
+  void fold(const Region& region, Tile<T> out) const;
+  void finish(int id, Tile<T> tile, int64_t count, bool rounding_added) const;
+
+  const Plan& plan_;
+  Run run_;
+  std::optional<Replica> replica_;
+  std::vector<NodeState> states_;
+};
+
+}  // namespace roundoff

@@ -1,0 +1,73 @@
+#pragma once
+
+// What the executor asks of each primitive: one tile of one node.
+
+#include <span>
+#include <type_traits>
+
+#include "model/buffer.h"
+#include "model/replica.h"
+#include "model/run.h"
+#include "tensor/load.h"
+
+namespace roundoff {
+
+/// A tensor in memory: an input, or the planes of a kept one.
+struct Memory {
+  const void* value = nullptr;
+  const void* variance = nullptr;
+  DType dtype = DType::float32;
+
+  Strided plane(const void* data, const Layout& layout, int64_t offset) const {
+    return {static_cast<const std::byte*>(data) + offset * static_cast<int64_t>(size_of(dtype)), dtype,
+            layout};
+  }
+};
+
+template <class T>
+constexpr DType kDType = std::is_same_v<T, float> ? DType::float32 : DType::float64;
+
+template <class T>
+struct Operation {
+  int id;
+  const Node& node;
+  const Rule& rule;
+  const Replica* replica;  // null unless this is one
+  const Fault* fault;      // null unless this node has one
+  Range elements;
+  std::span<const Tile<T>> in;  // the streamed operands; only a map's may be uniform
+  int64_t in_length;            // of the first one's last axis
+  Tile<T> out;                  // has a variance if one is wanted
+
+  int64_t count() const { return elements.size(); }
+  int64_t length() const { return node.shape.empty() ? 1 : node.shape.back(); }
+  double fault_amount(Fault::Kind kind) const { return fault && fault->kind == kind ? fault->amount : 0; }
+
+  /// In a replica, rounds; otherwise does nothing.
+  void round(const Grid& grid, T* x, int64_t n, int step = 0) const {
+    if constexpr (std::is_same_v<T, double>) {
+      if (replica) replica->round(id, rule, grid, x, n, step);
+    }
+  }
+};
+
+// Each leaves the rounding of its result to the executor, unless its kernel adds that variance in passing.
+
+template <class T>
+void evaluate_map(const Operation<T>& op, Buffer<T>& scratch);
+template <class T>
+void evaluate_softmax(const Operation<T>& op, Buffer<T>& scratch);
+template <class T>
+void evaluate_reduce(const Operation<T>& op);
+template <class T>
+void evaluate_scan(const Operation<T>& op);
+template <class T>
+void evaluate_scatter(const Operation<T>& op, int64_t updates);
+template <class T>
+void evaluate_select(const Operation<T>& op);
+template <class T>
+void evaluate_concat(const Operation<T>& op, std::span<const int64_t> lengths);
+template <class T>
+void evaluate_gather(const Operation<T>& op, const Memory& table);
+
+}  // namespace roundoff

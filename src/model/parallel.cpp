@@ -1,0 +1,67 @@
+#include "model/parallel.h"
+
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include <algorithm>
+#include <string>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+#include "roundoff/check.h"
+
+namespace roundoff {
+namespace {
+
+std::atomic<int> thread_limit{0};
+thread_local bool sharing = false;
+
+#if defined(__x86_64__)
+constexpr unsigned kFlushBits = 0x8040;  // flush-to-zero and denormals-are-zero
+bool flushing() { return (_mm_getcsr() & kFlushBits) != 0; }
+void set_flushing(bool flush) { _mm_setcsr(flush ? _mm_getcsr() | kFlushBits : _mm_getcsr() & ~kFlushBits); }
+#else
+// Arm has no penalty for subnormals.
+bool flushing() { return false; }
+void set_flushing(bool /*flush*/) {}
+#endif
+
+struct Sharing {
+  Sharing() { sharing = true; }
+  ~Sharing() { sharing = false; }
+  Sharing(const Sharing&) = delete;
+  Sharing& operator=(const Sharing&) = delete;
+};
+
+}  // namespace
+
+void set_thread_count(int count) {
+  if (count < 0) throw Error("expected a thread count of 0 or more, got " + std::to_string(count));
+  thread_limit = count;
+}
+
+void share_jobs(int64_t count, const std::function<void(Jobs&)>& worker, int64_t max_threads) {
+  Jobs jobs(count);
+  int64_t threads = sharing ? 1 : std::min(count, max_threads);
+  if (threads > 1) {
+    const int limit = thread_limit;
+    threads = std::min<int64_t>(threads, limit > 0 ? limit : tbb::this_task_arena::max_concurrency());
+  }
+  if (threads <= 1) return worker(jobs);
+
+  const auto work = [&, flush = flushing()] {
+    const Sharing inside;
+    const FlushSubnormals inherited(flush);
+    worker(jobs);
+  };
+  tbb::task_group group;
+  for (int64_t helper = 1; helper < threads; ++helper) group.run(work);
+  group.run_and_wait(work);
+}
+
+FlushSubnormals::FlushSubnormals(bool flush) : previous_(flushing()) { set_flushing(flush); }
+FlushSubnormals::~FlushSubnormals() { set_flushing(previous_); }
+
+}  // namespace roundoff

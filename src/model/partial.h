@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/buffer.h"
+#include "model/replica.h"
+
+namespace roundoff {
+
+/// A sum, product or extreme that is under way.
+class Partial {
+ public:
+  Partial(Fold fold, const Rule& rule, const Replica* replica);
+
+  void add(double value, double variance);
+  template <class T>
+  void add(Tile<T> terms, int64_t count);
+  void merge(const Partial& later);
+
+  double value() const { return value_; }
+  /// All of the error but the rounding of the result.
+  double variance() const;
+  template <class T>
+  void write(Tile<T> out, int64_t i) const {
+    out.value[i] = static_cast<T>(value_);
+    if (out.variance) out.variance[i] = static_cast<T>(variance());
+  }
+
+ private:
+  void combine(double value, double variance);
+
+  Fold fold_;
+  const Rule* rule_;
+  const Replica* replica_;
+  Accumulator accumulator_;
+  double value_ = 0;
+  double variance_ = 0;
+  double squares_ = 0;
+  double terms_ = 0;  // that can cause rounding
+  int64_t added_ = 0;
+};
+
+}  // namespace roundoff

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "model/rules.h"
+
+namespace roundoff {
+
+/// One imagined right kernel, with real rounding. Its grids are those of the formats, rescaled by one factor,
+/// and its other errors are keyed on the value. So errors are correlated as a kernel's would be: equal values
+/// round alike, and a row shares the error of its denominator. It depends on nothing but its number.
+class Replica {
+ public:
+  static constexpr int kCount = 16;
+  /// The first replicas keep the true grids, whose steps at powers of two cause biases of their own: the
+  /// first rounds every step, the second none, and the others some.
+  static constexpr int kOnTrueGrids = 4;
+
+  Replica(int number, const Conditions& conditions);
+
+  /// Rounds a node's result. `step` 1 and up round values inside the node, each on a grid of its own.
+  void round(int node, const Rule& rule, const Grid& grid, double* x, int64_t count, int step = 0) const;
+  /// Rounds the output.
+  void store(const Grid& grid, double* x, int64_t count) const;
+  /// Gives y = f(x) the errors of an approximate function that is computed in steps.
+  void approximate(int node, const Rule& rule, Function function, const double* x, double* y,
+                   int64_t count) const;
+  /// A constant as the kernel holds it.
+  double constant(int node, const Rule& rule, double number) const;
+  /// The scale of a product, into which the kernel may have folded other constants.
+  double folded_constant(int node, const Rule& rule, double number) const;
+
+  Accumulator accumulator(const Rule& rule) const;
+  Accumulator operand_rounding(const Rule& rule) const;
+  /// Sums are always rescaled, and by a factor of their own: ties would otherwise be common.
+  double sum_scale() const { return sum_scale_; }
+  bool starts_from_addend() const { return number_ % 2 == 1; }
+  bool flushes() const { return number_ % 4 == 3; }
+
+ private:
+  bool rounds_narrowly(int node) const;
+  double scale(int step) const;
+
+  int number_;
+  int variant_;
+  double sum_scale_;
+};
+
+/// `x` with the precision of an accumulator.
+double rounded(double x, const Accumulator& to);
+
+}  // namespace roundoff

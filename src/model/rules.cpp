@@ -1,0 +1,164 @@
+#include "model/rules.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/formats.h"
+
+namespace roundoff {
+namespace {
+
+constexpr int kTf32Precision = 11;
+constexpr int kHopperPrecision = 14;
+// Truncation loses half an ulp in the mean: 1 / (2 ln 2) unit roundoffs of the value.
+constexpr double kTruncationLoss = 0.72;
+
+double square(double x) { return x * x; }
+double unit(int precision) { return std::ldexp(1.0, -precision); }
+
+/// A bound is taken as three standard deviations, so that an element may reach twice the bound.
+void add_math_error(OwnError& to, const FunctionError& error, double u) {
+  to.relative += square(error.ulps * 2 * u / 3);
+  to.absolute += square(error.absolute * u / 3);
+  to.argument += error.argument_roundings * square(kRounding * u);
+}
+
+void add_function(Rule& rule, Function function, Precision precision) {
+  const FunctionInfo& row = info(function);
+  const double u = unit(rule.working.precision) * std::sqrt(rule.inflation);
+  add_math_error(rule.math, row.error, u);
+  if (has(precision, Precision::fast_math)) add_math_error(rule.math, row.fast_math, u);
+  rule.own = rule.math;
+  rule.own.relative += row.error.steps * square(kRounding * unit(rule.step.precision));
+  rule.own.absolute += row.error.steps_near_one * square(rule.step.deviation);
+}
+
+void add_products(Rule& rule, const Program& program, const Node& node, Precision precision) {
+  if (node.dtype == DType::float64) return;
+  if (has(precision, Precision::tensor_core)) {
+    rule.truncated_precision = format(DType::float32).precision;
+    rule.truncated_block = 16;
+  }
+  if (has(precision, Precision::hopper_fp8)) {
+    rule.truncated_precision = kHopperPrecision;
+    rule.truncated_block = 32;
+  }
+  const bool float32_operands = program.nodes[static_cast<size_t>(node.operands[0])].dtype == DType::float32;
+  if (has(precision, Precision::tf32) && float32_operands) {
+    rule.operand_precision = kTf32Precision;
+    rule.operand_variance += 2 * square(kRounding * unit(kTf32Precision));
+    rule.gain_variance += square(2 * kTruncationLoss * unit(kTf32Precision));  // if both are truncated
+  }
+}
+
+bool rounds_result(const Program& program, const Node& node) {
+  const auto operand_dtype = [&] { return program.nodes[static_cast<size_t>(node.operands[0])].dtype; };
+  switch (node.kind) {
+    case Primitive::map:
+      if (node.function == Function::copy)
+        return node.dtype == operand_dtype() || !holds(node.dtype, operand_dtype());
+      return info(node.function).behaviour == Behaviour::smooth || node.function == Function::remainder;
+    case Primitive::reduce:
+    case Primitive::scan:
+    case Primitive::scatter:
+      return node.fold == Fold::sum || node.fold == Fold::product;
+    case Primitive::constant:
+      return node.number != round_to(node.dtype, node.number) && !std::isnan(node.number);
+    case Primitive::softmax:
+    case Primitive::contract:
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+Grid grid_of(DType dtype, Precision precision) {
+  const Format& f = format(dtype);
+  const double deviation = 2 * f.unit_roundoff() / std::sqrt(12.0);
+  const bool may_flush = f.may_flush || (dtype == DType::float16 && has(precision, Precision::flush_float16));
+  return {.dtype = dtype,
+          .precision = f.precision,
+          .deviation = deviation,
+          .least_variance = square(f.min_normal() * (may_flush ? 1.0 / 3 : deviation)),
+          .may_flush = may_flush};
+}
+
+void flush_subnormals(const Grid& grid, double* x, int64_t count) {
+  if (!grid.may_flush) return;
+  const double least = format(grid.dtype).min_normal();
+  std::replace_if(x, x + count, [=](double v) { return std::abs(v) < least; }, 0.0);
+}
+
+SumError Rule::sum_error(double terms) const {
+  if (sum_precision == 0) return {};
+  // Adding in order, the k-th partial sum has a mean square of (kS/K)^2 + Qk(K - k)/K^2, whose sum over k is
+  // K(S^2/3 + Q/6). Q/2 covers the sums that wander further than the mean. The last Q rounds the products.
+  const double rounding = inflation * square(kRounding * unit(sum_precision));
+  const double additions = sum_chunk != 0 ? std::floor(terms / static_cast<double>(sum_chunk)) : terms;
+  SumError error{.of_squares = rounding * (additions / 2 + (sum_chunk > 1 ? 0 : 1)) + operand_variance,
+                 .of_total = rounding * additions / 3 + gain_variance,
+                 .of_start = rounding * additions};
+  if (truncated_precision != 0) {
+    // Each truncation shrinks the partial sum, which is S/2 in the mean and wanders by sqrt(Q/12) about that.
+    const double shrinkage = terms / static_cast<double>(truncated_block) * unit(truncated_precision);
+    error.of_total += square(shrinkage * kTruncationLoss / 2);
+    error.of_squares += square(shrinkage) / 12;
+  }
+  return error;
+}
+
+Rule rule_for(const Program& program, const Node& node, const Conditions& conditions, bool stored,
+              DType arithmetic) {
+  Rule rule;
+  if (!is_floating(node.dtype) || !rounds_result(program, node)) return rule;
+  const Precision precision = conditions.precision;
+  const DType working = promote(node.dtype, DType::float32);
+  const bool is_cast = node.kind == Primitive::map && node.function == Function::copy &&
+                       program.nodes[static_cast<size_t>(node.operands[0])].dtype != node.dtype;
+  const bool narrow = is_16_bit_float(node.dtype) && (is_cast || !has(precision, Precision::fused));
+
+  rule.inflation = holds(working, arithmetic) ? 2 : 1;
+  rule.working = grid_of(working, precision);
+  rule.working.deviation *= std::sqrt(rule.inflation);
+  rule.step = narrow ? grid_of(node.dtype, precision) : rule.working;
+  if (!stored) {
+    rule.result = rule.step;
+  } else if (node.dtype != working || rule.inflation > 1) {
+    rule.result = rule.working;
+  }
+
+  const bool sums = node.kind != Primitive::map && node.kind != Primitive::constant;
+  const bool narrow_range =
+      conditions.overflow == Overflow::everywhere || (conditions.overflow == Overflow::elementwise && !sums);
+  if (conditions.overflow != Overflow::never)
+    rule.highest = format(narrow_range ? node.dtype : working).highest;
+
+  if (node.kind == Primitive::map) add_function(rule, node.function, precision);
+  if (node.kind == Primitive::softmax) add_function(rule, Function::exp, precision);
+  if (sums) {
+    const bool half = has(precision, Precision::half_sums) && is_16_bit_float(node.dtype);
+    rule.sum_precision = format(half ? node.dtype : working).precision;
+    if (half) rule.inflation = 1;
+    if (half && conditions.variant >= 0)
+      rule.sum_chunk = kHalfSumChunks[static_cast<size_t>(conditions.variant)];
+  }
+  if (node.kind == Primitive::contract) {
+    add_products(rule, program, node, precision);
+    if (node.scale && *node.scale != 0) {
+      rule.operand_variance +=
+          square(kRounding * unit(rule.step.precision));  // an operand may be scaled first
+      rule.gain_variance += square(constant_error(*node.scale, rule.step) / *node.scale);
+    }
+  }
+  return rule;
+}
+
+double constant_error(double number, const Grid& grid) {
+  if (grid.precision == 0) return 0;
+  const double error = round_to(grid.dtype, number) - number;
+  return std::isfinite(error) ? error : 0;
+}
+
+}  // namespace roundoff

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+
+#include "graph/program.h"
+#include "roundoff/precision.h"
+
+namespace roundoff {
+
+/// An element may be off by this many standard deviations: chance exceeds it twice in 10^9.
+constexpr double kSigmas = 6;
+
+/// The rms relative error of a rounding, in unit roundoffs, for values spread evenly in the logarithm:
+/// sqrt((1/3) * (3/4) / (2 ln 2)).
+constexpr double kRounding = 0.425;
+
+/// Terms per addition for the variants of half-sums, from a plain loop to a split reduction.
+constexpr std::array<int64_t, 5> kHalfSumChunks{1, 4, 16, 64, 256};
+
+/// Which intermediates become infinite beyond their dtype's range.
+enum class Overflow : uint8_t { never, float32, elementwise, everywhere };
+
+/// The kernel that is being imagined.
+struct Conditions {
+  Precision precision = Precision::standard;
+  Overflow overflow = Overflow::never;
+  int variant = -1;  // pins what a precision leaves open (terms per 16-bit addition; TF32 truncation)
+};
+
+/// A format that a value may be rounded to.
+struct Grid {
+  DType dtype = DType::float64;
+  int precision = 0;          // 0 if there is no rounding
+  double deviation = 0;       // of one rounding, as a share of the power of two below the value
+  double least_variance = 0;  // of one rounding among the subnormals
+  bool may_flush = false;
+};
+
+Grid grid_of(DType dtype, Precision precision);
+/// Zeroes the subnormals of the grid's format, if a kernel may.
+void flush_subnormals(const Grid& grid, double* x, int64_t count);
+
+/// A running sum is rounded, or truncated, to `precision` bits after every `chunk` terms.
+struct Accumulator {
+  int precision = 53;
+  int64_t chunk = 1;
+  bool truncates = false;
+};
+
+/// The variance of a sum's error is of_squares * Q + of_total * S^2, for total S and sum of squares Q.
+struct SumError {
+  double of_squares = 0;
+  double of_total = 0;
+  double of_start = 0;  // times the square of what the running sum starts from
+};
+
+/// Variances that a function adds: relative * y^2 + absolute + argument * (x * slope)^2.
+struct OwnError {
+  double relative = 0;
+  double absolute = 0;
+  double argument = 0;
+};
+
+/// What a right kernel may do at one node.
+struct Rule {
+  Grid result;         // how the result may be rounded
+  Grid step;           // how values inside the node may be rounded
+  Grid working;        // the arithmetic of the kernel: float32 or float64
+  OwnError math;       // approximation error of a function
+  OwnError own;        // that, and the roundings of its inner steps
+  double highest = 0;  // results beyond this overflow; 0 if they never do
+
+  int sum_precision = 0;        // bits of a running sum; 0 for an exact sum
+  int64_t sum_chunk = 0;        // terms that a 16-bit running sum takes at once, if that is known
+  int truncated_precision = 0;  // the same on a tensor core, if one may be used
+  int64_t truncated_block = 0;  // the terms that it adds at once
+  int operand_precision = 0;    // bits that the operands of products keep; 0 for all
+  double operand_variance = 0;  // relative, of each product
+  double gain_variance = 0;     // relative, of the whole sum
+  double inflation = 1;         // 2 where our own arithmetic is no finer than the kernel's
+
+  bool noisy() const { return result.precision != 0 || own.relative != 0 || sum_precision != 0; }
+  SumError sum_error(double terms) const;
+};
+
+/// `stored` says that the node's result is the output, whose rounding the judge accounts for.
+/// `arithmetic` is the format that roundoff itself computes in.
+Rule rule_for(const Program& program, const Node& node, const Conditions& conditions, bool stored,
+              DType arithmetic);
+
+/// How far rounding to the grid moves a constant.
+double constant_error(double number, const Grid& grid);
+
+}  // namespace roundoff

@@ -1,0 +1,269 @@
+// Matrix products in register tiles. A library's product would not do: convolutions read through an offset
+// table, replicas round the running sums, and the operands of bfloat16 products stay in pairs.
+
+#include <algorithm>
+#include <bit>
+#include <type_traits>
+
+#include "model/simd/dispatch.h"
+#include "model/simd/kernels.h"
+#include "tensor/simd_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "model/simd/product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "model/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace roundoff::HWY_NAMESPACE {
+namespace {
+
+constexpr int kRows = 6;
+constexpr int kVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;  // 6 x 4 sums need 32 registers
+// A block of the panel stays in L1. Summing by blocks also keeps our own error far below an in-order sum's.
+constexpr int64_t kTermBlock = 128;
+
+enum class Mode : uint8_t { plain, squares, pairs, replica };
+
+/// Rounds, or truncates, by clearing low bits. Ties go up, but rescaled values have none.
+class BitRounding {
+ public:
+  explicit BitRounding(const Accumulator& to) {
+    const uint64_t dropped = uint64_t{1} << (kDigits<double> - to.precision);
+    half_ = hn::Set(BitsTag<double>(), to.truncates ? 0 : dropped / 2);
+    kept_ = hn::Set(BitsTag<double>(), ~(dropped - 1));
+  }
+  HWY_INLINE Vec<double> operator()(Vec<double> v) const {
+    return hn::BitCast(Tag<double>(), hn::And(hn::BitCast(BitsTag<double>(), v) + half_, kept_));
+  }
+
+ private:
+  hn::Vec<BitsTag<double>> half_;
+  hn::Vec<BitsTag<double>> kept_;
+};
+
+template <class T, class Stored>
+HWY_INLINE Vec<T> get_as(const Stored* from) {
+  if constexpr (std::is_same_v<T, Stored>) {
+    return get(from);
+  } else {
+    return hn::PromoteTo(Tag<T>(), hn::LoadU(hn::Rebind<Stored, Tag<T>>(), from));
+  }
+}
+
+template <Mode kMode, class V>
+HWY_INLINE V multiply_add(V a, V b, V sum) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (kMode == Mode::pairs) {
+    // Highway 1.0 has no target with this instruction.
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+#endif
+  return hn::MulAdd(a, b, sum);
+}
+
+template <class T, class Stored, Mode kMode, int kHeight, int kWidth>
+void multiply_tile(const Product<T>& p, int64_t row, Range terms) {
+  const int64_t height = std::min<int64_t>(kHeight, p.rows - row);
+  std::array<const T*, kHeight> lhs;
+  std::array<std::array<Vec<T>, kWidth>, kHeight> sums;
+  T* const out = p.out + row * p.out_pitch;
+#pragma GCC unroll 8
+  for (int i = 0; i < kHeight; ++i) {
+    lhs[i] = p.lhs + (row + std::min<int64_t>(i, height - 1)) * p.lhs_pitch;
+#pragma GCC unroll 8
+    for (int j = 0; j < kWidth; ++j) {
+      const bool resumes = kMode == Mode::replica && p.adds && i < height;
+      sums[i][j] = resumes ? get(out + i * p.out_pitch + j * kLanes<T>) : splat<T>(0);
+    }
+  }
+
+  [[maybe_unused]] const BitRounding round_rhs(p.rhs_rounding);
+  [[maybe_unused]] const BitRounding round_sum(p.accumulator ? *p.accumulator : Accumulator{});
+  [[maybe_unused]] int64_t until_rounding = p.accumulator ? p.accumulator->chunk : 0;
+  const auto* rhs = static_cast<const Stored*>(p.rhs);
+  for (int64_t k = terms.begin; k < terms.end; ++k) {
+    std::array<Vec<T>, kWidth> b;
+#pragma GCC unroll 8
+    for (int j = 0; j < kWidth; ++j) {
+      b[j] = get_as<T>(rhs + p.offsets[k] + j * kLanes<T>);
+      if constexpr (kMode == Mode::squares) b[j] = b[j] * b[j];
+      if constexpr (kMode == Mode::replica) b[j] = round_rhs(b[j]);
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kHeight; ++i) {
+      const Vec<T> a = hn::Set(Tag<T>(), lhs[i][k]);
+#pragma GCC unroll 8
+      for (int j = 0; j < kWidth; ++j) sums[i][j] = multiply_add<kMode>(a, b[j], sums[i][j]);
+    }
+    if constexpr (kMode == Mode::replica) {
+      if (--until_rounding > 0) continue;
+      until_rounding = p.accumulator->chunk;
+#pragma GCC unroll 32
+      for (int n = 0; n < kHeight * kWidth; ++n)
+        sums[n / kWidth][n % kWidth] = round_sum(sums[n / kWidth][n % kWidth]);
+    }
+  }
+
+  const bool adds = kMode != Mode::replica && (p.adds || terms.begin > 0);
+  const int64_t pitch = p.out_pitch;
+#pragma GCC unroll 8
+  for (int i = 0; i < kHeight; ++i) {
+    if (i >= height) break;
+#pragma GCC unroll 8
+    for (int j = 0; j < kWidth; ++j) {
+      T* const to = out + i * pitch + j * kLanes<T>;
+      put(adds ? sums[i][j] + get(to) : sums[i][j], to);
+    }
+  }
+}
+
+template <class T, class Stored, Mode kMode, int kWidth>
+void multiply_rows(const Product<T>& p) {
+  const int64_t block = kMode == Mode::replica ? p.terms : kTermBlock;
+  for (int64_t k = 0; k < p.terms; k += block) {
+    const Range terms{k, std::min(k + block, p.terms)};
+    int64_t row = 0;
+    if constexpr (kMode != Mode::replica) {
+      for (; p.rows - row >= kRows - 1; row += kRows)
+        multiply_tile<T, Stored, kMode, kRows, kWidth>(p, row, terms);
+    }
+    for (; row < p.rows; row += 2) multiply_tile<T, Stored, kMode, 2, kWidth>(p, row, terms);
+  }
+}
+
+template <class T, class Stored, Mode kMode>
+void multiply_panel(const Product<T>& p) {
+  if (p.columns > kVectors / 2 * kLanes<T>) return multiply_rows<T, Stored, kMode, kVectors>(p);
+  multiply_rows<T, Stored, kMode, kVectors / 2>(p);
+}
+
+template <class T, class Stored>
+void multiply_stored(const Product<T>& p) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (p.accumulator) return multiply_panel<T, Stored, Mode::replica>(p);
+  } else if constexpr (HWY_TARGET == HWY_AVX3) {
+    if (p.packing == Packing::pairs) return multiply_panel<T, Stored, Mode::pairs>(p);
+  }
+  if (p.squares_rhs) return multiply_panel<T, Stored, Mode::squares>(p);
+  multiply_panel<T, Stored, Mode::plain>(p);
+}
+
+template <class T>
+void multiply(const Product<T>& p) {
+  if (p.packing == Packing::float32) return multiply_stored<T, float>(p);
+  multiply_stored<T, T>(p);
+}
+
+template <class T>
+void finish(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t count) {
+  using V = Vec<T>;
+  const Reader<T> addend(row.addend);
+  const Rounding<T> inner(rule.step);
+  const Rounding<T> last(rule.result);
+  const bool has_second = row.second_weight != 0;
+  const bool scales = row.scale.has_value();
+  const bool adds = row.addend.value != nullptr;
+  const V scale = splat<T>(row.scale.value_or(1));
+  const V first_weight = splat<T>(row.first_weight);
+  const V second_weight = splat<T>(row.second_weight);
+  const V of_total = splat<T>(row.error.of_total);
+  const V of_start = splat<T>(row.error.of_start);
+  const T *sums = row.sum, *first = row.first, *second = row.second;
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    V y = get(sums + i);
+    V variance = hn::MulAdd(get(first + i), first_weight, y * of_total * y);
+    if (has_second) variance = hn::MulAdd(get(second + i), second_weight, variance);
+    if (scales) {
+      variance = inner.after(y, variance) * scale * scale;
+      y = y * scale;
+    }
+    if (adds) {
+      // The running sum may start from the addend, or the addend may join the rounded sum.
+      const Noisy<T> start = addend[i];
+      const V carried = hn::Abs(start.value) * of_start * (hn::Abs(start.value) + hn::Abs(y));
+      variance = inner.after(y, variance) + start.variance + carried;
+      y = y + start.value;
+    }
+    put(y, out.value + i);
+    put(last.after(y, variance), out.variance + i);
+  }
+}
+
+template <class T>
+RowWeights weigh(Tile<T> row, const T* weights, int64_t count) {
+  const Reader<T> x(row);
+  const Vec<T> zero = splat<T>(0);
+  Vec<T> squares = zero;
+  Vec<T> variances = zero;
+  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    squares = squares + keep(squared(x[i].value) * get(weights + i), zero);
+    variances = variances + keep(x[i].variance * get(weights + i), zero);
+  });
+  return {total(squares), total(variances)};
+}
+
+template <class T>
+T profile(const T* row, bool squares, T* columns, int64_t count) {
+  const Vec<T> zero = splat<T>(0);
+  Vec<T> sum = zero;
+  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    const Vec<T> v = keep(squares ? squared(get(row + i)) : get(row + i), zero);
+    put(get(columns + i) + v, columns + i);
+    sum = sum + v;
+  });
+  return total(sum);
+}
+
+template <class T>
+void spread(Tile<T> row, T factor, T* out, int64_t count) {
+  const Reader<T> x(row);
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    put(hn::MulAdd(x[i].value * splat<T>(factor), x[i].value, x[i].variance), out + i);
+  }
+}
+
+#if HWY_TARGET == HWY_AVX3
+void pair_floats(const float* even, const float* odd, float* out, int64_t pairs) {
+  const Tag<float> floats;
+  for (int64_t i = 0; i < pairs; i += kLanes<float>) {
+    const Vec<float> first = get(even + (odd ? i : 2 * i));
+    const Vec<float> second = get(odd ? odd + i : even + 2 * i + kLanes<float>);
+    const auto low = hn::BitCast(BitsTag<float>(), odd ? first : hn::ConcatEven(floats, second, first));
+    const Vec<float> high = odd ? second : hn::ConcatOdd(floats, second, first);
+    const Vec<float> joined = hn::Or(hn::BitCast(floats, hn::ShiftRight<16>(low)), high);
+    if (i + kLanes<float> <= pairs) {
+      put(joined, out + i);
+    } else {
+      hn::BlendedStore(joined, hn::FirstN(floats, static_cast<size_t>(pairs - i)), floats, out + i);
+    }
+  }
+}
+#endif
+
+template <class T>
+ProductKernels<T> make() {
+  ProductKernels<T> kernels{kVectors * kLanes<T>, false,     multiply<T>, finish<T>, weigh<T>,
+                            profile<T>,           spread<T>, nullptr};
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (std::is_same_v<T, float>) {
+    kernels.has_pairs = __builtin_cpu_supports("avx512bf16") != 0;
+    kernels.pair = pair_floats;
+  }
+#endif
+  return kernels;
+}
+
+ROUNDOFF_DEFINE_KERNELS(ProductKernels, product_kernels, make)
+
+}  // namespace
+}  // namespace roundoff::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace roundoff {
+ROUNDOFF_EXPORT_KERNELS(ProductKernels, product_kernels)
+}
+#endif

@@ -1,0 +1,122 @@
+// Sums, extremes and softmax of one row.
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/simd/dispatch.h"
+#include "model/simd/kernels.h"
+#include "tensor/simd_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "model/simd/rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "model/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace roundoff::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+RowSum sum(Tile<T> row, int64_t count) {
+  const Reader<T> x(row);
+  const Vec<T> zero = splat<T>(0);
+  Vec<T> totals = zero;
+  Vec<T> squares = zero;
+  Vec<T> variances = zero;
+  Vec<T> terms = zero;
+  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    const Vec<T> value = keep(x[i].value, zero);
+    totals = totals + value;
+    squares = squares + value * value;
+    variances = variances + keep(x[i].variance, zero);
+    terms = terms + hn::IfThenZeroElse(value == zero, splat<T>(1));
+  });
+  return {total(totals), total(squares), total(variances), total(terms)};
+}
+
+template <class T>
+T largest(const T* row, int64_t count, T sign) {
+  const Vec<T> lowest = splat<T>(-kInfinity<T>);
+  Vec<T> best = lowest;
+  Vec<T> not_numbers = splat<T>(0);
+  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    const Vec<T> value = keep(get(row + i) * splat<T>(sign), lowest);
+    best = hn::Max(best, value);
+    not_numbers = hn::Or(not_numbers, hn::IfThenElseZero(hn::IsNaN(value), value));
+  });
+  return hn::AllFalse(Tag<T>(), hn::IsNaN(not_numbers)) ? greatest(best)
+                                                        : std::numeric_limits<T>::quiet_NaN();
+}
+
+// With e = exp(x - max), p = e / Z and r the variance of e's relative error, the Jacobian gives p the
+// variance p^2 (r (1 - 2p) + sum of p^2 r). Rounding e is not counted in r: a kernel may sum e before it
+// rounds it.
+template <class T>
+void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, int64_t count) {
+  using V = Vec<T>;
+  const V zero = splat<T>(0);
+  const T top = largest<T>(row.value, count, 1);
+  if (zero_if_masked && top == -kInfinity<T>) {
+    std::fill_n(out.value, count, 0);
+    std::fill_n(out.variance, count, 0);
+    return;
+  }
+  const Reader<T> x(row);
+  const double step = kRounding * std::ldexp(1.0, -rule.step.precision);
+  // The argument may be scaled by log2(e) before the maximum is taken off, or after.
+  const V of_difference = splat<T>(step * step + 2 * rule.own.argument);
+  const V fixed = splat<T>(rule.own.relative + rule.own.argument * top * top);
+  V totals = zero;
+  V squares = zero;
+  V noises = zero;
+  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    const V difference = x[i].value - splat<T>(top);
+    const V e = keep(exp<T>(difference), zero);
+    const V e2 = e * e;
+    const V relative = hn::MulAdd(difference * of_difference, difference, x[i].variance + fixed);
+    const V noise = hn::IfThenZeroElse(e2 == zero, e2 * relative);
+    put(e, out.value + i);
+    put(noise, out.variance + i);
+    totals = totals + e;
+    squares = squares + e2;
+    noises = noises + noise;
+  });
+
+  const double inverse = 1 / static_cast<double>(total(totals));
+  const double share2 = inverse * inverse * total(squares);
+  const SumError error = rule.sum_error(static_cast<double>(count));
+  // Z and 1 / Z may be rounded, each at worst with the grid's full deviation; then each e, and e's sum.
+  const double steps = 2 * rule.step.deviation * rule.step.deviation + step * step * (1 + share2);
+  const V shared =
+      splat<T>(inverse * inverse * total(noises) + error.of_squares * share2 + error.of_total + steps);
+  const V scale = splat<T>(inverse);
+  const V scale2 = splat<T>(inverse * inverse);
+  const V twice_scale2 = scale2 + scale2;
+  const Rounding<T> rounding(rule.result);
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    const V p = get(out.value + i) * scale;
+    const V variance =
+        hn::MulAdd(get(out.variance + i), hn::NegMulAdd(p, twice_scale2, scale2), p * p * shared);
+    put(p, out.value + i);
+    // A probability cannot be off by more than 1, however large the noise in its argument.
+    put(rounding.after(p, hn::IfThenElse(variance < splat<T>(1), variance, splat<T>(1))), out.variance + i);
+  }
+}
+
+template <class T>
+RowKernels<T> make() {
+  return {sum<T>, largest<T>, softmax<T>};
+}
+
+ROUNDOFF_DEFINE_KERNELS(RowKernels, row_kernels, make)
+
+}  // namespace
+}  // namespace roundoff::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace roundoff {
+ROUNDOFF_EXPORT_KERNELS(RowKernels, row_kernels)
+}
+#endif
