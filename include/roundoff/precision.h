@@ -18,6 +18,7 @@ enum class Precision : uint32_t {
   one_pass_variance = 1U << 6,  // variance as E[x^2] - E[x]^2
   flush_float16 = 1U << 7,      // float16 subnormals become zero
   rounded_steps = 1U << 8,      // 16-bit steps, even where they can lose the whole result
+  tf32_sums = 1U << 9,          // TF32 for the terms of any sum, as when it is taken as a product with ones
 };
 
 constexpr Precision operator|(Precision a, Precision b) {

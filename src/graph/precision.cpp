@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::string_view kDefault = "default";
 // In the order of Precision's bits.
-constexpr std::array<std::string_view, 9> kNames{
-    "fused",      "half-sums",         "tf32",          "fast-math",    "tensor-core",
-    "hopper-fp8", "one-pass-variance", "flush-float16", "rounded-steps"};
+constexpr std::array<std::string_view, 10> kNames{
+    "fused",      "half-sums",         "tf32",          "fast-math",     "tensor-core",
+    "hopper-fp8", "one-pass-variance", "flush-float16", "rounded-steps", "tf32-sums"};
 
 Precision parse_one(std::string_view name) {
   name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));

@@ -12,8 +12,7 @@ namespace {
 
 constexpr double kProbe = 0x1p-9;  // far above float's rounding, and small enough to act linearly
 
-/// `amount` as the simplest number within the accuracy of a fit.
-std::string approximately(double amount) { return fmt::format("{:.3g}", amount); }
+constexpr int64_t kLargestChunk = 64;
 
 std::string gain_text(double amount) {
   return fmt::format("{:.3g}% too {}", std::abs(100 * amount), amount > 0 ? "large" : "small");
@@ -26,14 +25,6 @@ double terms_below(const Plan& plan, int id) {
   return plan.node(id).operands.empty()
              ? 1
              : static_cast<double>(plan.node(plan.node(id).operands[0]).shape.back());
-}
-
-std::string divisor_text(const std::string& where, double terms, double amount) {
-  const double change = terms / (1 + amount) - terms;
-  if (std::abs(std::abs(change) - 1) > 0.2)
-    return fmt::format("the variance in {} is {}", where, gain_text(amount));
-  return fmt::format("the variance in {} divides by {}", where,
-                     change < 0 ? "N-1, not N" : "one more than it should");
 }
 
 template <class T>
@@ -59,6 +50,7 @@ class Catalogue {
       at(
           Fault::kEverySum, Fault::Kind::last_term, 0,
           [](double) { return "the last term of every sum is missing"; }, -1);
+    of_half_sums(live);
     of_the_output();
     for (const int id : live) of_constant(id);
     return std::move(changes_);
@@ -101,17 +93,39 @@ class Catalogue {
 
   void of_the_store() {
     const Store& store = reference_.store();
-    const auto fixed = [&](Column values, const char* text, Column direction = {}) {
-      changes_.push_back({[values = std::move(values)](double) { return values; }, 0,
-                          [=](double) { return text; }, std::move(direction)});
+    const auto fixed = [&](Column values, const char* text) {
+      changes_.push_back(
+          {[values = std::move(values)](double) { return values; }, 0, [=](double) { return text; }});
     };
-    const auto truncated = [&](double v) { return std::trunc(v / store.ulp(v, 0)) * store.ulp(v, 0); };
-    fixed(mapped(truncated), "the store truncates instead of rounding to nearest",
-          mapped([&](double v) { return -std::copysign(store.ulp(v, 0) / 2, v); }));
+    fixed(mapped([&](double v) { return v == 0 ? v : v - std::copysign(store.ulp(v, 0) / 2, v); }),
+          "the store truncates instead of rounding to nearest");
     const double highest = format(store.dtype).highest;
     if (std::ranges::none_of(exact_, [=](double v) { return std::abs(v) > highest; })) return;
     fixed(mapped([=](double v) { return std::clamp(v, -highest, highest); }),
           "the store saturates instead of overflowing");
+  }
+
+  /// Sums too short for 16 bits to show in the size of the error can still show in its bits.
+  void of_half_sums(const std::vector<int>& live) {
+    if (std::is_same_v<T, float> || has(reference_.conditions().precision, Precision::half_sums)) return;
+    int64_t longest = 0;
+    for (const int id : live) {
+      const Node& node = plan_.node(id);
+      if (node.sums() && is_16_bit_float(node.dtype) && !plan_.node(node.operands[0]).shape.empty()) {
+        longest = std::max(longest, plan_.node(node.operands[0]).shape.back());
+      }
+    }
+    for (int64_t chunk = 1; chunk < longest && chunk <= kLargestChunk && afford(true); chunk *= 2) {
+      changes_.push_back({[&reference = reference_, &sample = sample_, chunk](double) {
+                            return with_half_sums(reference, sample, chunk);
+                          },
+                          0,
+                          [chunk](double) {
+                            return fmt::format("sums are kept in 16 bits, adding {} at a time",
+                                               chunk == 1 ? "one term" : fmt::format("{} terms", chunk));
+                          },
+                          chunk});
+    }
   }
 
   void of_the_output() {
@@ -126,15 +140,26 @@ class Catalogue {
     for (const double v : exact_) largest = std::isfinite(v) ? std::max(largest, std::abs(v)) : largest;
     changes_.push_back(
         {[=](double amount) { return moved(0, amount); }, largest > 0 ? largest * kProbe : 1,
-         [](double amount) { return "every element is shifted by " + approximately(amount); }});
+         [](double amount) { return fmt::format("every element is shifted by {:.3g}", amount); }});
   }
 
   void of_statistics(int id) {
     const Node& node = plan_.node(id);
-    if (node.role == Role::variance) {
-      at(id, Fault::Kind::gain, kProbe, [op = where(id), terms = terms_below(plan_, id)](double amount) {
-        return divisor_text(op, terms, amount);
-      });
+    if (node.role == Role::variance && node.kind == Primitive::map) {
+      const double terms = terms_below(plan_, id);
+      const double divisor = 1 / plan_.node(node.operands.back()).number;
+      for (const double other : {terms - 1, terms}) {
+        // A kernel may hold the count in the tensor's dtype, which may well round it to its neighbour.
+        if (!std::isfinite(divisor) || other < 1 || std::abs(other - divisor) < 0.5 ||
+            round_to(node.dtype, divisor) == other)
+          continue;
+        at(
+            id, Fault::Kind::gain, 0,
+            [op = where(id), less = other < terms](double) {
+              return fmt::format("{} divides by {}", op, less ? "N-1, not N" : "N, not N-1");
+            },
+            divisor / other - 1);
+      }
     }
     if (node.role == Role::variance && node.parameter > 0) {
       at(id, Fault::Kind::shift, -node.parameter / 2, [op = where(id), eps = node.parameter](double amount) {
@@ -144,8 +169,8 @@ class Catalogue {
     }
     if (node.kind == Primitive::softmax) {
       at(id, Fault::Kind::extra_term, 1.0 / 16, [op = where(id)](double amount) {
-        return fmt::format("the softmax denominator in {} is off by {}, as if padding were summed", op,
-                           approximately(amount));
+        return fmt::format("the softmax denominator in {} is off by {:.3g}{}", op, amount,
+                           amount > 0 ? ", as if padding were summed" : "");
       });
     }
     if (node.kind == Primitive::contract && node.scale) {
@@ -204,6 +229,12 @@ class Catalogue {
 };
 
 }  // namespace
+
+Column with_half_sums(const Reference& reference, const Sample& sample, int64_t chunk) {
+  const Run run{
+      Pass::replica, {Precision::fused | Precision::half_sums, Overflow::never, chunk}, Replica::kSumsOnly};
+  return sample.evaluate(Executor<double>(reference.plan(), run, &reference.precise())).values;
+}
 
 template <class T>
 std::vector<Change> changes_of(const Reference& reference, const Executor<T>& base, const Sample& sample,

@@ -16,9 +16,12 @@ struct Change {
   /// A small amount, at which the effect is nearly linear; 0 if the mistake has no amount but 1.
   double probe = 0;
   std::function<std::string(double amount)> describe;
-  /// The direction in which the mistake moves the values, if that is not `values(1)` less the exact ones.
-  Column direction = {};
+  /// For 16-bit running sums, which are imprecise and no fault: the terms that they take at once.
+  int64_t sum_chunk = 0;
 };
+
+/// The sample's values from a kernel that keeps its running sums in 16 bits, and rounds nothing else.
+Column with_half_sums(const Reference& reference, const Sample& sample, int64_t chunk);
 
 /// The mistakes that could apply to this output, the most specific first, for about `budget` operations in
 /// all. `exact` are the sample's values by `base`. The result refers to all of the arguments.

@@ -141,24 +141,28 @@ Verdict judge(const Reference& reference, const TensorView& view) {
   Verdict verdict = measured(reference, trial);
   std::optional<Ensemble>& ensemble = trial.slow.ensemble;
 
-  if (trial.slow.objection) {
-    const std::string reason = describe(*trial.slow.objection, reference, ensemble->sample().count());
-    const std::optional<std::string> signature = find_signature(*ensemble, actual);
-    const std::optional<LowerPrecision> lower =
-        signature ? std::nullopt : find_lower_precision(*ensemble, actual);
-    reject(verdict, lower ? Kind::imprecise : Kind::bug, reason,
-           lower ? lower->cause : signature.value_or(""));
+  std::optional<Signature> signature = find_unwritten(reference, trial.quick);
+  if (!signature && (trial.slow.objection || may_have_signature(reference, actual, trial.quick))) {
+    if (!ensemble) ensemble.emplace(reference, representative_sample(reference));
+    signature = find_signature(*ensemble, actual);
+  }
+  if (trial.slow.objection || signature) {
+    std::optional<LowerPrecision> lower;
+    if (signature && signature->is_half_sums) {
+      lower = {signature->cause, reference.conditions().precision | Precision::half_sums};
+      // The bits match in the sample, all but a few. A fault may lie among those, or outside it.
+      const Reference half(reference.problem(), reference.output(), {*lower->accepted_by});
+      if (trial.slow.objection && Trial(half, actual).slow.objection) lower.reset();
+    } else if (trial.slow.objection && (!signature || signature->is_fitted)) {
+      lower = find_lower_precision(*ensemble, actual, signature.has_value());
+    }
+    reject(verdict, lower ? Kind::imprecise : Kind::bug,
+           trial.slow.objection
+               ? describe(*trial.slow.objection, reference, ensemble->sample().count())
+               : "the errors are within the allowance, but one change to the computation reproduces them",
+           lower ? lower->cause : signature.value_or(Signature()).cause);
     if (lower) verdict.accepted_by = lower->accepted_by;
     return verdict;
-  }
-  if (may_have_signature(reference, actual, trial.quick)) {
-    if (!ensemble) ensemble.emplace(reference, representative_sample(reference));
-    if (const std::optional<std::string> signature = find_signature(*ensemble, actual)) {
-      reject(verdict, Kind::bug,
-             "the errors are within the allowance, but one change to the computation reproduces them",
-             *signature);
-      return verdict;
-    }
   }
   if (zeros_pass(reference, trial)) refuse_empty_pass(verdict, reference, actual);
   if (verdict.passed) {

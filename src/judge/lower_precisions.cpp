@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/signatures.h"
 #include "tensor/formats.h"
 
 namespace roundoff {
@@ -34,8 +35,10 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
            is_16_bit_float(n.dtype);
   };
   std::vector<Candidate> found;
-  const auto add = [&](Precision part, int variant, const char* cause, bool must_fit = true) {
-    if (!has(declared, part)) found.push_back({{declared | part, Overflow::never, variant}, cause, must_fit});
+  const auto add = [&](Conditions lower, const char* cause, bool must_fit = true) {
+    if (has(declared, lower.precision)) return;
+    lower.precision = lower.precision | declared;
+    found.push_back({lower, cause, must_fit});
   };
 
   if (has(declared, Precision::fused)) {
@@ -47,22 +50,27 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
                      false});
   }
   if (any([](const Node& n) { return n.dtype == DType::float16; })) {
-    add(Precision::flush_float16, -1, "float16 subnormals are flushed to zero");
+    add({Precision::flush_float16}, "float16 subnormals are flushed to zero");
   }
-  if (any(is_product)) add(Precision::tensor_core, 0, "sums of products are truncated, as on tensor cores");
+  if (any(is_product))
+    add({.precision = Precision::tensor_core, .truncates = true},
+        "sums of products are truncated, as on tensor cores");
   if (any([](const Node& n) { return n.role == Role::variance; })) {
-    add(Precision::one_pass_variance, -1, "the variance is taken in one pass, as E[x^2] - E[x]^2", false);
+    add({Precision::one_pass_variance}, "the variance is taken in one pass, as E[x^2] - E[x]^2", false);
   }
-  add(Precision::fast_math, -1, "math functions are fast approximations", false);
+  add({Precision::fast_math}, "math functions are fast approximations", false);
   if (any(is_product)) {
-    add(Precision::tf32, 0, "float32 operands are rounded to TF32");
-    add(Precision::tf32, 1, "float32 operands are truncated to TF32");
+    add({.precision = Precision::tf32, .truncates = false}, "float32 operands are rounded to TF32");
+    add({.precision = Precision::tf32, .truncates = true}, "float32 operands are truncated to TF32");
   }
+  add({.precision = Precision::tf32_sums, .truncates = false},
+      "the terms of float32 sums are rounded to TF32 or float16");
   if (any(is_product) && any([](const Node& n) { return is_8_bit_float(n.dtype); })) {
-    add(Precision::hopper_fp8, 0, "sums of float8 products keep 13 fraction bits, as on Hopper");
+    add({.precision = Precision::hopper_fp8, .truncates = true},
+        "sums of float8 products keep 13 fraction bits, as on Hopper");
   }
-  for (int variant = std::ssize(kHalfSumChunks); variant-- > 0 && any(is_half_sum);) {
-    add(Precision::half_sums, variant, "sums are kept in 16 bits");
+  for (int64_t chunk = 256; chunk > 0 && any(is_half_sum); chunk /= 4) {
+    add({.precision = Precision::half_sums, .sum_chunk = chunk}, "sums are kept in 16 bits");
   }
   return found;
 }
@@ -94,7 +102,8 @@ bool worth_replicas(const Reference& lower, const Sample& sample, const Exact& d
 
 }  // namespace
 
-std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual) {
+std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual,
+                                                   bool has_signature) {
   const Reference& reference = failed.reference();
   const Sample& sample = failed.sample();
   const Column actuals = sample.load(actual);
@@ -108,6 +117,7 @@ std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const
     double usual = 0;
     for (const Column& output : ensemble.outputs()) usual += share_beyond(failed, output) / Replica::kCount;
     if (candidate.must_fit && beyond < kLeastLikeness * usual) continue;
+    if (has_signature && find_signature(ensemble, actual)) continue;
     // The sample fits. A fault may still lie outside it.
     if (sample.count() < reference.count() && examine(lower, actual, survey(lower, actual)).objection)
       continue;

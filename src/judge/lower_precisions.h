@@ -13,7 +13,8 @@ struct LowerPrecision {
 };
 
 /// The fourth stage: the lower precision, if any, whose errors the output's are like. `failed` is the
-/// ensemble that rejected it.
-std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual);
+/// ensemble that rejected it. With `has_signature`, the precision must also leave no signature standing.
+std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual,
+                                                   bool has_signature);
 
 }  // namespace roundoff

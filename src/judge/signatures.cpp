@@ -13,13 +13,17 @@ namespace {
 
 // Operations that the search may spend: a few milliseconds, or a share of what the quick tests cost.
 constexpr double kBudget = 4e7;
-constexpr double kLeastScreeningBudget = 1e6;
+constexpr double kSmallCost = 2e6;
 constexpr double kScreeningShare = 1.0 / 16;
 
 // Fewer mismatches than this come from float32 sums that fall near a tie.
 constexpr double kLeastMismatched = 0.02;
 // A chance fit of this many distinct wrong values, each at odds of 1 in 4 or less, is negligible.
 constexpr size_t kLeastEvidence = 8;
+// So many pin a change's size to about a hundredth of an ulp. If the size was not fitted, no shared rounding
+// is likely to have just that size.
+constexpr size_t kAmpleEvidence = 64;
+constexpr double kNearTie = 0x1p-7;  // ulps: covers float32's error beside a 16-bit store
 // A shared rounding moves all elements by at most 2.35 times its rms; two of them seldom pass 3.5 times
 // theirs.
 constexpr double kBeyondRounding = 3.5;
@@ -37,9 +41,10 @@ class Regression {
     for (size_t i = 0; i < weights_.size(); ++i) {
       if (!std::isfinite(exact[i] + variances[i] + actual[i])) continue;
       const double of_store = square(store.ulp(exact[i], 0)) / 12;
-      weights_[i] = 1 / (variances[i] + of_store + store.least_variance);
+      weights_[i] = 1 / (variances[i] + of_store + store.added_variance(exact[i]));
       of_store_ += of_store * weights_[i];
       used_.push_back(i);
+      half_ulps_.push_back(store.ulp(exact[i], actual[i]) * (0.5 + kNearTie));
     }
   }
 
@@ -56,6 +61,16 @@ class Regression {
   /// The part of the misfit of the exact values that the store does not explain, but `predicted` does.
   double explained(const Column& predicted) const {
     return (misfit(exact_) - misfit(predicted)) / std::max(misfit(exact_) - of_store_, 0.05 * of_store_);
+  }
+  /// Whether `predicted` accounts for half of what is wrong, by size or by count.
+  bool promising(const Column& predicted) const {
+    return explained(predicted) > 0.5 || 2 * mismatches(predicted) < mismatches(exact_);
+  }
+  size_t mismatches(const Column& predicted) const {
+    size_t count = 0;
+    for (size_t k = 0; k < used_.size(); ++k)
+      count += std::abs(actual_[used_[k]] - predicted[used_[k]]) <= half_ulps_[k] ? 0 : 1;
+    return count;
   }
   /// How far `output` is from `from` along `direction`.
   double projection(const Column& output, const Column& from, const Column& direction) const {
@@ -77,6 +92,7 @@ class Regression {
   const Column& actual_;
   std::vector<double> weights_;
   std::vector<size_t> used_;
+  std::vector<double> half_ulps_;  // of the used elements
   double of_store_ = 0;
 };
 
@@ -102,13 +118,11 @@ Fit fit(const Change& change, const Regression& data, int refinements) {
       if (!std::isfinite(step)) break;
       found.amount += step;
       found.predicted = Regression::combined(found.predicted, found.slope, step);
-      if (!(data.explained(found.predicted) > 0.3) ||
-          (round > 0 && std::abs(step) < 1e-3 * std::abs(found.amount)))
+      if (!data.promising(found.predicted) || (round > 0 && std::abs(step) < 1e-3 * std::abs(found.amount)))
         break;
     }
   }
-  found.effect =
-      change.direction.empty() ? Regression::combined(found.predicted, data.exact(), -1) : change.direction;
+  found.effect = Regression::combined(found.predicted, data.exact(), -1);
   return found;
 }
 
@@ -134,7 +148,7 @@ class BitMatch {
     distinct_ = static_cast<size_t>(std::unique(wrong.begin(), wrong.end()) - wrong.begin());
   }
 
-  bool has_evidence() const { return distinct_ >= kLeastEvidence; }
+  size_t evidence() const { return distinct_; }
 
   /// Whether some amount near the fitted one explains nearly every wrong element, and spoils no right one.
   bool matches(const Fit& found) const {
@@ -177,18 +191,18 @@ double significance(const Ensemble& ensemble, const Regression& data, const Colu
 }
 
 template <class T>
-bool screen(const Reference& reference, const Strided& actual) {
+bool screen(const Reference& reference, const Executor<T>& base, const Strided& actual, double budget) {
   const Plan& plan = reference.plan();
-  const double budget = std::max(kLeastScreeningBudget, plan.cost * kScreeningShare);
-  const Sample sample = Sample::spread(plan, 4096, budget / 16, 1);
-  const Executor<T>& base = reference.quick<T>();
+
+  const Sample sample = Sample::spread(plan, 2048, budget / 32, 1);
+
   const Exact exact = sample.evaluate(base);
   const Column actuals = sample.load(actual);
   const Regression data(reference.store(), exact.values, exact.variances, actuals, sample.count());
   const std::vector<Change> changes = changes_of(reference, base, sample, exact.values, budget);
   std::atomic<bool> promising = false;
   const auto try_change = [&](int64_t index) {
-    if (!promising && data.explained(fit(changes[static_cast<size_t>(index)], data, 0).predicted) > 0.5)
+    if (!promising && data.promising(fit(changes[static_cast<size_t>(index)], data, 0).predicted))
       promising = true;
   };
   parallel_for(std::ssize(changes), try_change, worthwhile_threads(plan.cost * kScreeningShare));
@@ -204,30 +218,70 @@ bool may_have_signature(const Reference& reference, const Strided& actual, const
     return false;
   // Wide outputs are never simply the rounded exact value. A fault that leaves them this close is no fault.
   if (size_of(reference.store().dtype) > 2 && totals.z2 < 0.25 * totals.count) return false;
-  return survey.in_float ? screen<float>(reference, actual) : screen<double>(reference, actual);
+  const double cost = reference.plan().cost;
+  if (cost < kSmallCost) return screen(reference, reference.precise(), actual, kSmallCost);
+  const double budget = std::max(kSmallCost / 2, cost * kScreeningShare);
+  return survey.in_float ? screen(reference, reference.quick<float>(), actual, budget)
+                         : screen(reference, reference.quick<double>(), actual, budget);
 }
 
-std::optional<std::string> find_signature(const Ensemble& ensemble, const Strided& actual) {
+std::optional<Signature> find_unwritten(const Reference& reference, const Survey& survey) {
+  const Element& worst = survey.worst;
+  const double mismatches = survey.totals.mismatches;
+  if (worst.actual != 0 || mismatches == 0 || mismatches > kLeastMismatched * survey.totals.count)
+    return std::nullopt;
+  if (std::abs(worst.exact) < kAmpleEvidence * reference.store().ulp(0, 0) ||
+      !is_floating(reference.store().dtype))
+    return std::nullopt;
+  const int64_t width = reference.plan().last().width();
+  const Sample row({{worst.index / width * width, (worst.index / width + 1) * width}});
+  const auto at = static_cast<size_t>(worst.index % width);
+  const Reference fused(reference.problem(), reference.output(),
+                        {reference.conditions().precision | Precision::fused});
+  const Exact exact = row.evaluate(fused.precise());
+  if (reference.store().share(exact.values[at], exact.variances[at], 0) < kAmpleEvidence) return std::nullopt;
+  // A rounded step can cancel to zero, too.
+  const Ensemble ensemble(reference, row);
+  const auto vanishes = [&](const Column& output) {
+    return std::abs(output[at]) < std::abs(worst.exact) * kNearTie;
+  };
+  if (std::ranges::any_of(ensemble.outputs(), vanishes)) return std::nullopt;
+  return Signature{"an element that is zero was never written"};
+}
+
+std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided& actual) {
   const Reference& reference = ensemble.reference();
   if (!is_floating(reference.store().dtype)) return std::nullopt;
   const Sample& sample = ensemble.sample();
   const Column actuals = sample.load(actual);
   const BitMatch bits(ensemble, actuals);
+  if (bits.evidence() < kLeastEvidence) return std::nullopt;
   const Regression data(reference.store(), ensemble.exact(), ensemble.variances(), actuals, sample.count());
-  std::optional<std::string> likely;
+  std::optional<Signature> likely;
   double best = 0.5;
   for (const Change& change : changes_of(reference, reference.precise(), sample, ensemble.exact(), kBudget)) {
     const Fit found = fit(change, data, 4);
-    const double explained = data.explained(found.predicted);
-    if (!(explained > 0.5) || !bits.has_evidence()) continue;
-    const double beyond = significance(ensemble, data, found.effect);
-    if (beyond > kBeyondRounding && bits.matches(found)) return change.describe(found.amount);
-    // The kernel may round its steps as well. Then what is left must be no more than a right kernel's error.
-    if (beyond > kFarBeyondRounding && explained > best + 0.01 &&
-        data.misfit(found.predicted) < 1.5 * data.count()) {
-      best = explained;
-      likely = change.describe(found.amount);
+    if (!data.promising(found.predicted)) continue;
+    if (change.sum_chunk != 0) {
+      // Rounding a whole sum is allowed, and on some data it is all that the running sum does.
+      const Fit whole{1, with_half_sums(reference, sample, std::numeric_limits<int32_t>::max()), {}, {}};
+      if (bits.matches(found) &&
+          data.mismatches(whole.predicted) >= data.mismatches(found.predicted) + 2 * kLeastEvidence) {
+        return Signature{.cause = change.describe(1), .is_half_sums = true};
+      }
+      continue;
     }
+    const bool fitted = change.probe != 0;
+    const double beyond = significance(ensemble, data, found.effect);
+    const bool ample = !fitted && bits.evidence() >= kAmpleEvidence;
+    const bool matches = (ample || beyond > kBeyondRounding) && bits.matches(found);
+    if (matches && !fitted) return Signature{change.describe(1)};
+    // The kernel may round its steps as well. Then what is left must be no more than a right kernel's error.
+    const bool explains = beyond > kFarBeyondRounding && data.misfit(found.predicted) < 1.5 * data.count();
+    const double merit = matches ? 2 : explains ? std::min(1.0, data.explained(found.predicted)) : 0;
+    if (merit <= best + 0.01) continue;
+    best = merit;
+    likely = {.cause = change.describe(found.amount), .is_fitted = true};
   }
   return likely;
 }

@@ -16,9 +16,15 @@ Store::Store(DType dtype, Precision precision) : dtype(dtype) {
   relative_ulp = 2 * f.unit_roundoff();
   least_ulp = f.min_normal() * relative_ulp;
   free_ulps = 0.5;
-  if (grid.may_flush) least_variance = grid.least_variance;
-  // Variances of float64 values below 1e-146 underflow, so nothing can be said of those.
-  if (dtype == DType::float64) least_variance = std::numeric_limits<double>::min();
+  if (grid.may_flush) {
+    tiny = f.min_normal();
+    tiny_variance = grid.least_variance;
+  }
+  if (dtype == DType::float64) {
+    // The variances of values this small underflow, so little can be said of them.
+    tiny_variance = std::numeric_limits<double>::min();
+    tiny = std::sqrt(tiny_variance) / f.unit_roundoff();
+  }
 }
 
 double Store::ulp(double exact, double actual) const {
@@ -30,7 +36,7 @@ double Store::ulp(double exact, double actual) const {
 
 double Store::allowance(double exact, double variance, double actual, double sigmas) const {
   if (std::isnan(variance)) return std::numeric_limits<double>::infinity();
-  return free_ulps * ulp(exact, actual) + sigmas * std::sqrt(variance + least_variance);
+  return free_ulps * ulp(exact, actual) + sigmas * std::sqrt(variance + added_variance(exact));
 }
 
 double Store::share(double exact, double variance, double actual, double sigmas) const {

@@ -40,7 +40,8 @@ Totals tally_with(const Store& store, const Comparison<T>& c) {
   const V relative_ulp = splat<T>(store.relative_ulp);
   const V least_ulp = splat<T>(store.least_ulp);
   const V free_ulps = splat<T>(store.free_ulps);
-  const V least_variance = splat<T>(store.least_variance);
+  const V tiny_value = splat<T>(store.tiny);
+  const V tiny_variance = splat<T>(store.tiny_variance);
   const Reader<T> exact(c.exact);
   const T* const actuals = c.actual;
   T* const z2_out = c.z2;
@@ -49,7 +50,9 @@ Totals tally_with(const Store& store, const Comparison<T>& c) {
   V mismatches = zero, max_error = zero, max_share = zero, max_signal = zero, max_excess = zero;
   for_each_vector<T>(c.count, [&](int64_t i, auto keep) HWY_ATTR {
     const V value = keep(exact[i].value, zero);
-    const V variance = keep(exact[i].variance, zero) + least_variance;
+    const V magnitude = hn::Abs(value);
+    V variance = keep(exact[i].variance, zero);
+    variance = hn::IfThenElse(magnitude < tiny_value, variance + tiny_variance, variance);
     const V actual = keep(get(actuals + i), zero);
     const V ulp = keep(hn::Max(hn::Max(binade(value), binade(actual)) * relative_ulp, least_ulp), zero);
     const V error = actual - value;
@@ -86,7 +89,7 @@ Totals tally_with(const Store& store, const Comparison<T>& c) {
     put(share, shares_out + i);
     max_error = hn::Max(max_error, size);
     max_share = hn::Max(max_share, share);
-    max_signal = hn::Max(max_signal, hn::Abs(value) * inverse_allowance);
+    max_signal = hn::Max(max_signal, magnitude * inverse_allowance);
   });
   return {static_cast<double>(c.count),
           total(z2),

@@ -8,10 +8,17 @@
 namespace roundoff {
 
 Partial::Partial(Fold fold, const Rule& rule, const Replica* replica)
-    : fold_(fold),
-      rule_(&rule),
-      replica_(replica),
-      accumulator_(replica ? replica->accumulator(rule) : Accumulator{}) {}
+    : fold_(fold), rule_(&rule), replica_(rule.sum_precision != 0 ? replica : nullptr) {
+  if (!replica_) return;
+  accumulator_ = replica->accumulator(rule);
+  operands_ = replica->operand_rounding(rule);
+  scale_ = replica->sum_scale();
+  inverse_scale_ = 1 / scale_;
+}
+
+double Partial::accumulated(double total) const {
+  return rounded(total * scale_, accumulator_) * inverse_scale_;
+}
 
 void Partial::combine(double value, double variance) {
   if (added_++ == 0 || fold_ == Fold::assign) {
@@ -33,13 +40,12 @@ void Partial::combine(double value, double variance) {
 }
 
 void Partial::add(double value, double variance) {
+  if (operands_.precision < Accumulator().precision)
+    value = rounded(value * scale_, operands_) * inverse_scale_;
   combine(value, variance);
   squares_ += value * value;
   terms_ += value != 0 ? 1 : 0;
-  if (replica_ && rule_->sum_precision != 0 && added_ > 1 &&
-      (accumulator_.chunk == 1 || added_ % accumulator_.chunk == 0)) {
-    value_ = rounded(value_ * replica_->sum_scale(), accumulator_) / replica_->sum_scale();
-  }
+  if (replica_ && (accumulator_.chunk == 1 || added_ % accumulator_.chunk == 0)) value_ = accumulated(value_);
 }
 
 template <class T>
@@ -69,7 +75,7 @@ void Partial::merge(const Partial& later) {
 }
 
 double Partial::variance() const {
-  if (terms_ <= 1) return variance_;
+  if (terms_ <= 1) return variance_ + rule_->operand_variance * squares_;
   const SumError error = rule_->sum_error(terms_);
   // Each factor of a product rounds the whole of it, as each term does the start of a sum.
   if (fold_ == Fold::product) return variance_ + error.of_start * value_ * value_;

@@ -15,22 +15,26 @@ class Partial {
   void add(Tile<T> terms, int64_t count);
   void merge(const Partial& later);
 
-  double value() const { return value_; }
+  double value() const { return replica_ ? accumulated(value_) : value_; }
   /// All of the error but the rounding of the result.
   double variance() const;
   template <class T>
   void write(Tile<T> out, int64_t i) const {
-    out.value[i] = static_cast<T>(value_);
+    out.value[i] = static_cast<T>(value());
     if (out.variance) out.variance[i] = static_cast<T>(variance());
   }
 
  private:
   void combine(double value, double variance);
+  double accumulated(double total) const;
 
   Fold fold_;
   const Rule* rule_;
   const Replica* replica_;
   Accumulator accumulator_;
+  Accumulator operands_;
+  double scale_ = 1;
+  double inverse_scale_ = 1;
   double value_ = 0;
   double variance_ = 0;
   double squares_ = 0;

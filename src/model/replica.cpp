@@ -1,6 +1,7 @@
 #include "model/replica.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -32,8 +33,8 @@ double noise(uint64_t key) { return (2 * uniform(key) - 1) * std::numbers::sqrt3
 
 Replica::Replica(int number, const Conditions& conditions)
     : number_(number),
-      variant_(conditions.variant),
-      sum_scale_(std::exp2(uniform(key(number, 0, 255)) - 0.5)) {}
+      truncates_(conditions.truncates),
+      sum_scale_(number == kSumsOnly ? 1 : std::exp2(uniform(key(number, 0, 255)) - 0.5)) {}
 
 double Replica::scale(int step) const {
   return number_ < kOnTrueGrids && step == 0 ? 1 : std::exp2(uniform(key(number_, 0, step)) - 0.5);
@@ -44,7 +45,7 @@ bool Replica::rounds_narrowly(int node) const {
 }
 
 void Replica::round(int node, const Rule& rule, const Grid& grid, double* x, int64_t count, int step) const {
-  if (grid.precision == 0) return;
+  if (grid.precision == 0 || number_ == kSumsOnly) return;
   const Grid& used = rounds_narrowly(node) ? grid : rule.working;
   round_to_grid(x, count, used, scale(step), step == 0);
   if (flushes()) flush_subnormals(used, x, count);
@@ -59,16 +60,19 @@ void Replica::store(const Grid& grid, double* x, int64_t count) const {
 void Replica::approximate(int node, const Rule& rule, Function function, const double* x, double* y,
                           int64_t count) const {
   const FunctionError& error = info(function).error;
-  if (rule.math.relative == 0) return;
-  // Half of the variance is a bias that the whole run shares.
+  if (rule.math.relative == 0 || number_ == kSumsOnly) return;
+  // An approximation errs alike for similar arguments. So half of the variance is shared: by all arguments,
+  // by those of one sign, and by those within a quarter of a binade.
   const uint64_t seed = key(number_, node, 252);
-  const double bias = noise(seed);
+  const std::array<double, 2> by_sign{noise(seed) + noise(seed + 1), noise(seed) + noise(seed + 2)};
   const bool exponential = function != Function::sigmoid && function != Function::pow;
   for (int64_t i = 0; i < count; ++i) {
     if (!std::isfinite(y[i]) || !std::isfinite(x[i])) continue;
     const double relative = rule.math.relative + (exponential ? rule.math.argument * x[i] * x[i] : 0);
     const double deviation = std::sqrt((relative * y[i] * y[i] + rule.math.absolute) / 2);
-    y[i] += deviation * (bias + noise(seed ^ std::bit_cast<uint64_t>(x[i])));
+    const auto bits = std::bit_cast<uint64_t>(x[i]);
+    const double shared = (by_sign[bits >> 63] + noise(seed + 3 + (bits >> 50))) * std::numbers::inv_sqrt3;
+    y[i] += deviation * (shared + noise(seed ^ bits));
   }
   for (int step = 1; step <= error.steps && function != Function::div; ++step)
     round(node, rule, rule.step, y, count, step);
@@ -94,10 +98,9 @@ double Replica::folded_constant(int node, const Rule& rule, double number) const
 Accumulator Replica::accumulator(const Rule& rule) const {
   if (rule.sum_precision == 0) return {};
   if (rule.sum_precision < rule.working.precision) {
-    return {rule.sum_precision,
-            rule.sum_chunk != 0 ? rule.sum_chunk : kHalfSumChunks[static_cast<size_t>(number_ / 2 % 3)]};
+    return {rule.sum_precision, rule.sum_chunk != 0 ? rule.sum_chunk : int64_t{1} << (number_ / 2 % 3 * 2)};
   }
-  if (rule.truncated_precision != 0 && (variant_ >= 0 || number_ / 2 % 2 == 0)) {
+  if (rule.truncated_precision != 0 && truncates_.value_or(number_ / 2 % 2 == 0)) {
     return {rule.truncated_precision, rule.truncated_block, true};
   }
   return {rule.sum_precision};
@@ -105,15 +108,7 @@ Accumulator Replica::accumulator(const Rule& rule) const {
 
 Accumulator Replica::operand_rounding(const Rule& rule) const {
   if (rule.operand_precision == 0) return {};
-  return {.precision = rule.operand_precision,
-          .truncates = (variant_ >= 0 ? variant_ : number_ / 4) % 2 == 1};
-}
-
-double rounded(double x, const Accumulator& to) {
-  const uint64_t dropped = uint64_t{1} << (53 - to.precision);
-  if (std::isnan(x)) return x;
-  return std::bit_cast<double>((std::bit_cast<uint64_t>(x) + (to.truncates ? 0 : dropped / 2)) &
-                               ~(dropped - 1));
+  return {.precision = rule.operand_precision, .truncates = truncates_.value_or(number_ / 4 % 2 == 1)};
 }
 
 }  // namespace roundoff

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <bit>
+#include <cmath>
+
 #include "model/rules.h"
 
 namespace roundoff {
@@ -13,6 +16,9 @@ class Replica {
   /// The first replicas keep the true grids, whose steps at powers of two cause biases of their own: the
   /// first rounds every step, the second none, and the others some.
   static constexpr int kOnTrueGrids = 4;
+
+  /// Not one of those: it rounds its running sums, on the true grid, and nothing else.
+  static constexpr int kSumsOnly = -1;
 
   Replica(int number, const Conditions& conditions);
 
@@ -30,7 +36,7 @@ class Replica {
 
   Accumulator accumulator(const Rule& rule) const;
   Accumulator operand_rounding(const Rule& rule) const;
-  /// Sums are always rescaled, and by a factor of their own: ties would otherwise be common.
+  /// Sums have a factor of their own: on the true grid, every replica would add alike.
   double sum_scale() const { return sum_scale_; }
   bool starts_from_addend() const { return number_ % 2 == 1; }
   bool flushes() const { return number_ % 4 == 3; }
@@ -40,11 +46,17 @@ class Replica {
   double scale(int step) const;
 
   int number_;
-  int variant_;
+  std::optional<bool> truncates_;
   double sum_scale_;
 };
 
 /// `x` with the precision of an accumulator.
-double rounded(double x, const Accumulator& to);
+inline double rounded(double x, const Accumulator& to) {
+  const int shift = 53 - to.precision;
+  if (shift == 0 || std::isnan(x)) return x;
+  const auto bits = std::bit_cast<uint64_t>(x);
+  const uint64_t to_even = (uint64_t{1} << (shift - 1)) - 1 + ((bits >> shift) & 1);
+  return std::bit_cast<double>((bits + (to.truncates ? 0 : to_even)) >> shift << shift);
+}
 
 }  // namespace roundoff

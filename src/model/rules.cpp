@@ -33,7 +33,7 @@ void add_function(Rule& rule, Function function, Precision precision) {
   rule.own.absolute += row.error.steps_near_one * square(rule.step.deviation);
 }
 
-void add_products(Rule& rule, const Program& program, const Node& node, Precision precision) {
+void add_tensor_cores(Rule& rule, const Node& node, Precision precision) {
   if (node.dtype == DType::float64) return;
   if (has(precision, Precision::tensor_core)) {
     rule.truncated_precision = format(DType::float32).precision;
@@ -43,12 +43,19 @@ void add_products(Rule& rule, const Program& program, const Node& node, Precisio
     rule.truncated_precision = kHopperPrecision;
     rule.truncated_block = 32;
   }
-  const bool float32_operands = program.nodes[static_cast<size_t>(node.operands[0])].dtype == DType::float32;
-  if (has(precision, Precision::tf32) && float32_operands) {
-    rule.operand_precision = kTf32Precision;
-    rule.operand_variance += 2 * square(kRounding * unit(kTf32Precision));
-    rule.gain_variance += square(2 * kTruncationLoss * unit(kTf32Precision));  // if both are truncated
+}
+
+void add_tf32(Rule& rule, const Program& program, const Node& node, Precision precision) {
+  const bool products = node.kind == Primitive::contract;
+  if (!has(precision, products ? Precision::tf32 | Precision::tf32_sums : Precision::tf32_sums) ||
+      node.fold != Fold::sum ||
+      program.nodes[static_cast<size_t>(node.operands[0])].dtype != DType::float32) {
+    return;
   }
+  const int factors = products ? 2 : 1;
+  rule.operand_precision = kTf32Precision;
+  rule.operand_variance += factors * square(kRounding * unit(kTf32Precision));
+  rule.gain_variance += square(factors * kTruncationLoss * unit(kTf32Precision));  // if they are truncated
 }
 
 bool rounds_result(const Program& program, const Node& node) {
@@ -82,12 +89,13 @@ Grid grid_of(DType dtype, Precision precision) {
           .precision = f.precision,
           .deviation = deviation,
           .least_variance = square(f.min_normal() * (may_flush ? 1.0 / 3 : deviation)),
+          .min_normal = f.min_normal(),
           .may_flush = may_flush};
 }
 
 void flush_subnormals(const Grid& grid, double* x, int64_t count) {
   if (!grid.may_flush) return;
-  const double least = format(grid.dtype).min_normal();
+  const double least = grid.min_normal;
   std::replace_if(x, x + count, [=](double v) { return std::abs(v) < least; }, 0.0);
 }
 
@@ -96,7 +104,7 @@ SumError Rule::sum_error(double terms) const {
   // Adding in order, the k-th partial sum has a mean square of (kS/K)^2 + Qk(K - k)/K^2, whose sum over k is
   // K(S^2/3 + Q/6). Q/2 covers the sums that wander further than the mean. The last Q rounds the products.
   const double rounding = inflation * square(kRounding * unit(sum_precision));
-  const double additions = sum_chunk != 0 ? std::floor(terms / static_cast<double>(sum_chunk)) : terms;
+  const double additions = sum_chunk != 0 ? std::ceil(terms / static_cast<double>(sum_chunk)) : terms;
   SumError error{.of_squares = rounding * (additions / 2 + (sum_chunk > 1 ? 0 : 1)) + operand_variance,
                  .of_total = rounding * additions / 3 + gain_variance,
                  .of_start = rounding * additions};
@@ -141,11 +149,11 @@ Rule rule_for(const Program& program, const Node& node, const Conditions& condit
     const bool half = has(precision, Precision::half_sums) && is_16_bit_float(node.dtype);
     rule.sum_precision = format(half ? node.dtype : working).precision;
     if (half) rule.inflation = 1;
-    if (half && conditions.variant >= 0)
-      rule.sum_chunk = kHalfSumChunks[static_cast<size_t>(conditions.variant)];
+    if (half) rule.sum_chunk = conditions.sum_chunk;
+    add_tf32(rule, program, node, precision);
   }
   if (node.kind == Primitive::contract) {
-    add_products(rule, program, node, precision);
+    add_tensor_cores(rule, node, precision);
     if (node.scale && *node.scale != 0) {
       rule.operand_variance +=
           square(kRounding * unit(rule.step.precision));  // an operand may be scaled first

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "graph/program.h"
 #include "roundoff/precision.h"
 
@@ -14,9 +12,6 @@ constexpr double kSigmas = 6;
 /// sqrt((1/3) * (3/4) / (2 ln 2)).
 constexpr double kRounding = 0.425;
 
-/// Terms per addition for the variants of half-sums, from a plain loop to a split reduction.
-constexpr std::array<int64_t, 5> kHalfSumChunks{1, 4, 16, 64, 256};
-
 /// Which intermediates become infinite beyond their dtype's range.
 enum class Overflow : uint8_t { never, float32, elementwise, everywhere };
 
@@ -24,7 +19,9 @@ enum class Overflow : uint8_t { never, float32, elementwise, everywhere };
 struct Conditions {
   Precision precision = Precision::standard;
   Overflow overflow = Overflow::never;
-  int variant = -1;  // pins what a precision leaves open (terms per 16-bit addition; TF32 truncation)
+  // What a precision leaves open is pinned when the question is whether an output fits it.
+  int64_t sum_chunk = 0;               // terms that a 16-bit running sum takes at once; 0 for any number
+  std::optional<bool> truncates = {};  // TF32 operands, or sums on a tensor core
 };
 
 /// A format that a value may be rounded to.
@@ -33,6 +30,7 @@ struct Grid {
   int precision = 0;          // 0 if there is no rounding
   double deviation = 0;       // of one rounding, as a share of the power of two below the value
   double least_variance = 0;  // of one rounding among the subnormals
+  double min_normal = 0;
   bool may_flush = false;
 };
 

@@ -94,8 +94,8 @@ Operators activation_operators() {
       {"mish", "self", [](A a) -> Results { return a.self() * map(F::tanh, {softplus(real_self(a))}); }},
       {"softplus", "self beta threshold", thresholded_softplus},
       {"log_sigmoid", "self", [](A a) -> Results { return -softplus(-real_self(a)); }},
-      {"hardsigmoid", "self", [](A a) -> Results { return clamp(real_self(a) / 6 + 0.5, 0, 1); }},
-      {"hardswish", "self", [](A a) -> Results { return a.self() * clamp(real_self(a) / 6 + 0.5, 0, 1); }},
+      {"hardsigmoid", "self", [](A a) -> Results { return clamp(real_self(a) + 3, 0, 6) / 6; }},
+      {"hardswish", "self", [](A a) -> Results { return a.self() * clamp(real_self(a) + 3, 0, 6) / 6; }},
       {"glu", "self dim", glu},
       {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "input p train", dropout},
   };

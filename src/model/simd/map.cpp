@@ -296,11 +296,11 @@ void map(const Node& node, const Rule& rule, const Tile<T>* operands, Tile<T> ou
 
 void round_doubles(double* x, int64_t count, const Grid& grid, double scale, bool spare_exact) {
   using V = Vec<double>;
-  const double min_normal = format(grid.dtype).min_normal();
+
   const V factor = splat<double>(scale);
   const auto rounded = [&](V v) HWY_ATTR {
     // In float64 the scaling itself rounds.
-    return grid.precision == kDigits<double> ? v : round_to_precision(v, grid.precision, min_normal);
+    return grid.precision == kDigits<double> ? v : round_to_precision(v, grid.precision, grid.min_normal);
   };
   const bool spares = spare_exact && grid.precision < kDigits<double>;
   for_each_vector<double>(count, [&](int64_t i, auto keep) HWY_ATTR {

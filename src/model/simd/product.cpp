@@ -26,20 +26,26 @@ constexpr int64_t kTermBlock = 128;
 
 enum class Mode : uint8_t { plain, squares, pairs, replica };
 
-/// Rounds, or truncates, by clearing low bits. Ties go up, but rescaled values have none.
+/// Rounds to nearest even, or truncates, by clearing low bits.
 class BitRounding {
  public:
-  explicit BitRounding(const Accumulator& to) {
-    const uint64_t dropped = uint64_t{1} << (kDigits<double> - to.precision);
-    half_ = hn::Set(BitsTag<double>(), to.truncates ? 0 : dropped / 2);
+  explicit BitRounding(const Accumulator& to) : shift_(kDigits<double> - to.precision) {
+    const uint64_t dropped = uint64_t{1} << shift_;
+    const bool rounds = !to.truncates && dropped > 1;
+    half_ = hn::Set(BitsTag<double>(), rounds ? dropped / 2 - 1 : 0);
+    odd_ = hn::Set(BitsTag<double>(), rounds ? 1 : 0);
     kept_ = hn::Set(BitsTag<double>(), ~(dropped - 1));
   }
   HWY_INLINE Vec<double> operator()(Vec<double> v) const {
-    return hn::BitCast(Tag<double>(), hn::And(hn::BitCast(BitsTag<double>(), v) + half_, kept_));
+    const auto bits = hn::BitCast(BitsTag<double>(), v);
+    return hn::BitCast(Tag<double>(),
+                       hn::And(bits + half_ + hn::And(hn::ShiftRightSame(bits, shift_), odd_), kept_));
   }
 
  private:
+  int shift_;
   hn::Vec<BitsTag<double>> half_;
+  hn::Vec<BitsTag<double>> odd_;
   hn::Vec<BitsTag<double>> kept_;
 };
 
@@ -83,6 +89,7 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms) {
   [[maybe_unused]] const BitRounding round_rhs(p.rhs_rounding);
   [[maybe_unused]] const BitRounding round_sum(p.accumulator ? *p.accumulator : Accumulator{});
   [[maybe_unused]] int64_t until_rounding = p.accumulator ? p.accumulator->chunk : 0;
+  [[maybe_unused]] const bool rounds_rhs = p.rhs_rounding.precision < kDigits<double>;
   const auto* rhs = static_cast<const Stored*>(p.rhs);
   for (int64_t k = terms.begin; k < terms.end; ++k) {
     std::array<Vec<T>, kWidth> b;
@@ -90,7 +97,7 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms) {
     for (int j = 0; j < kWidth; ++j) {
       b[j] = get_as<T>(rhs + p.offsets[k] + j * kLanes<T>);
       if constexpr (kMode == Mode::squares) b[j] = b[j] * b[j];
-      if constexpr (kMode == Mode::replica) b[j] = round_rhs(b[j]);
+      if constexpr (kMode == Mode::replica) b[j] = rounds_rhs ? round_rhs(b[j]) : b[j];
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kHeight; ++i) {
@@ -99,7 +106,7 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms) {
       for (int j = 0; j < kWidth; ++j) sums[i][j] = multiply_add<kMode>(a, b[j], sums[i][j]);
     }
     if constexpr (kMode == Mode::replica) {
-      if (--until_rounding > 0) continue;
+      if (--until_rounding > 0 && k + 1 < terms.end) continue;
       until_rounding = p.accumulator->chunk;
 #pragma GCC unroll 32
       for (int n = 0; n < kHeight * kWidth; ++n)

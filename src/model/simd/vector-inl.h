@@ -123,6 +123,7 @@ class Rounding {
   explicit Rounding(const Grid& grid)
       : deviation_(splat<T>(grid.deviation)),
         least_(splat<T>(grid.least_variance)),
+        min_normal_(splat<T>(grid.min_normal)),
         // A format as fine as T shows no lost bits; a value with half of its bits clear is taken as exact.
         lost_bits_(splat_bits<T>(
             (uint64_t{1} << (grid.precision < kDigits<T> && grid.precision > 0 ? kDigits<T> - grid.precision
@@ -134,7 +135,7 @@ class Rounding {
   /// is left infinite, and whatever depends on it is evaluated again in double.
   HWY_INLINE Vec<T> after(Vec<T> value, Vec<T> variance) const {
     const Vec<T> power = binade(value);
-    const Vec<T> full = hn::Max(squared(power * deviation_), least_);
+    const Vec<T> full = hn::IfThenElse(power < min_normal_, least_, squared(power * deviation_));
     const auto lost = hn::BitCast(BitsTag<T>(), hn::And(value, lost_bits_));
     const auto exact = hn::RebindMask(Tag<T>(), lost == hn::Zero(BitsTag<T>()));
     const Vec<T> added = hn::IfThenElse(exact, hn::Min(full, variance * splat<T>(3)), full);
@@ -145,6 +146,7 @@ class Rounding {
  private:
   Vec<T> deviation_;
   Vec<T> least_;
+  Vec<T> min_normal_;
   Vec<T> lost_bits_;
 };
 
