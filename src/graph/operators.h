@@ -76,9 +76,12 @@ Operators convolution_operators();
 Operators norm_operators();
 Operators attention_operators();
 Operators indexing_operators();
+Operators quantized_operators();
 
 // Pieces that several families use.
 
+/// A tensor argument that must have `rank` axes.
+Expr ranked(const Arguments& a, std::string_view name, int64_t rank);
 Expr log_softmax(Expr x);
 /// Along the last axis. The divisor is the count less `correction`.
 Expr variance(Expr x, Expr average, double correction, Precision precision);

@@ -1,6 +1,7 @@
 #include "tensor/formats.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -140,6 +141,7 @@ double round_to(DType dtype, double value) {
   }
   const double gap = ulp(dtype, value);
   const double rounded = std::nearbyint(value / gap) * gap;
+  if (std::abs(rounded) > f.highest && dtype == DType::float8_e4m3fn) return std::copysign(f.highest, value);
   if (std::abs(rounded) > f.highest) return f.specials == ieee ? std::copysign(kInfinity, value) : kNaN;
   return f.lowest > 0 ? std::max(std::abs(rounded), f.lowest) : rounded;
 }

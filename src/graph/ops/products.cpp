@@ -6,14 +6,6 @@
 namespace roundoff {
 namespace {
 
-Expr ranked(const Arguments& a, std::string_view name, int64_t rank) {
-  const Expr x = a.tensor(name);
-  if (x.rank() != rank) {
-    throw Error(fmt::format("expected {} axes for '{}', got shape {}", rank, name, to_string(x.shape())));
-  }
-  return x;
-}
-
 Expr matmul(Expr a, Expr b) {
   if (a.rank() == 0 || b.rank() == 0) throw Error("expected operands with at least one axis");
   const Expr product = contract(a.rank() == 1 ? unsqueeze(a, 0) : a, b.rank() == 1 ? unsqueeze(b, 1) : b);
@@ -42,24 +34,15 @@ Results addbmm(const Arguments& a) {
   return add_product(a, a.self(), lhs, transpose(merge_last(ranked(a, "batch2", 3), {0, 1}), 0, 1));
 }
 
-Results int4_linear(const Arguments& a) {
-  const Expr x = a.tensor("input");
-  const Expr codes = ranked(a, "codes", 2);
-  const Expr scales = ranked(a, "scales", 2);
-  const Expr zeros = ranked(a, "zeros", 2);
-  const int64_t groups = scales.size(1);
-  if (scales.size(0) != codes.size(0) || groups == 0 || codes.size(1) % groups != 0 ||
-      zeros.shape() != scales.shape()) {
-    throw Error(
-        fmt::format("for codes [N, K], expected scales and zeros [N, K / group size]; got {}, {} and {}",
-                    to_string(codes.shape()), to_string(scales.shape()), to_string(zeros.shape())));
-  }
-  const Expr grouped = reshape(cast(codes, x.dtype()) - 8, {codes.size(0), groups, codes.size(1) / groups});
-  const Expr weight = grouped * unsqueeze(scales, -1) + unsqueeze(zeros, -1);
-  return linear(x, reshape(cast(weight, x.dtype()), codes.shape()), std::nullopt);
-}
-
 }  // namespace
+
+Expr ranked(const Arguments& a, std::string_view name, int64_t rank) {
+  const Expr x = a.tensor(name);
+  if (x.rank() != rank) {
+    throw Error(fmt::format("expected {} axes for '{}', got shape {}", rank, name, to_string(x.shape())));
+  }
+  return x;
+}
 
 Expr linear(Expr x, Expr weight, std::optional<Expr> bias) {
   if (weight.rank() == 1) return bias ? matmul(x, weight) + *bias : matmul(x, weight);
@@ -98,7 +81,6 @@ Operators product_operators() {
        [](A a) -> Results {
          return linear(a.tensor("input"), a.tensor("weight"), a.optional_tensor("bias"));
        }},
-      {"int4_linear", "input codes scales zeros", int4_linear},
   };
 }
 
