@@ -17,7 +17,12 @@ SHAPES = [
         (4,),
         {"stride": (3, 2, 1), "padding": (1, 2, 3), "output_padding": (2, 3, 1), "groups": 2, "dilation": 4},
     ),
-    ((1, 1, 4, 5, 2), (1, 1, 4, 3, 1), (1,), {"stride": 2, "padding": 1, "output_padding": 1, "dilation": (2, 3, 2)}),
+    (
+        (1, 1, 4, 5, 2),
+        (1, 1, 4, 3, 1),
+        (1,),
+        {"stride": 2, "padding": 1, "output_padding": 1, "dilation": (2, 3, 2)},
+    ),
     ((1, 1, 4, 3, 4), (1, 2, 3, 4, 5), None, {"stride": 2, "padding": 1, "output_padding": 1}),
     ((1, 4, 5, 5, 5), (4, 8, 3, 3, 3), None, {}),
 ]

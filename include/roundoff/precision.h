@@ -19,6 +19,13 @@ enum class Precision : uint32_t {
   flush_float16 = 1U << 7,      // float16 subnormals become zero
   rounded_steps = 1U << 8,      // 16-bit steps, even where they can lose the whole result
   tf32_sums = 1U << 9,          // TF32 for the terms of any sum, as when it is taken as a product with ones
+
+  // Other formulas. An output is judged against the formula, whose errors replace the textbook form's.
+  factored_scales = 1U << 10,    // quantised products as scale * sum(x * q) + bias * sum(x)
+  folded_batch_norm = 1U << 11,  // a batch norm's scale goes into the weights before it
+  winograd = 1U << 12,           // 3x3 convolutions by F(2x2, 3x3)
+  winograd_4 = 1U << 13,         // the same by F(4x4, 3x3)
+  flash_backward = 1U << 14,     // attention's backward pass takes rowsum(dO * O) for rowsum(dP * P)
 };
 
 constexpr Precision operator|(Precision a, Precision b) {

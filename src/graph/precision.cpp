@@ -14,9 +14,10 @@ namespace {
 
 constexpr std::string_view kDefault = "default";
 // In the order of Precision's bits.
-constexpr std::array<std::string_view, 10> kNames{
-    "fused",      "half-sums",         "tf32",          "fast-math",     "tensor-core",
-    "hopper-fp8", "one-pass-variance", "flush-float16", "rounded-steps", "tf32-sums"};
+constexpr std::array<std::string_view, 15> kNames{
+    "fused",           "half-sums",         "tf32",          "fast-math",     "tensor-core",
+    "hopper-fp8",      "one-pass-variance", "flush-float16", "rounded-steps", "tf32-sums",
+    "factored-scales", "folded-batch-norm", "winograd",      "winograd-4",    "flash-backward"};
 
 Precision parse_one(std::string_view name) {
   name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));
