@@ -63,9 +63,8 @@ class Catalogue {
 
   bool afford(bool reruns_earlier_regions) {
     const Region& last = plan_.last();
-    const double cost =
-        last.row_cost * static_cast<double>(sample_.count()) / static_cast<double>(last.width()) +
-        (reruns_earlier_regions ? plan_.earlier_cost : 0);
+    const double cost = last.cost_of(sample_.count(), std::ssize(sample_.ranges())) +
+                        (reruns_earlier_regions ? plan_.earlier_cost : 0);
     if (cost > budget_) return false;
     budget_ -= cost;
     return true;

@@ -17,6 +17,14 @@ constexpr int64_t kSliceMemory = 1 << 21;  // elements, for all strands
 constexpr int64_t kPiece = 2048;           // elements that are tallied at once, to stay in L1
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+// Most right 16-bit outputs are the rounded exact value nearly everywhere, and such an element passes
+// whatever its variance. So after a piece like that, the next ones are only sifted for mismatches.
+constexpr int64_t kLeastSifted = 1 << 17;  // elements of an output
+constexpr int64_t kSiftedRun = 31;         // pieces; those between the runs stand for them in the allowance
+constexpr size_t kFewMismatches = kPiece / 64;
+constexpr double kNearTie = 0.5 + 0x1p-6;  // ulps: 128 or more of float32's, which decide such ties
+constexpr double kPlainSignal = 8;         // allowances: zeros would fail, so the pass is not weak
+
 struct Doubt {
   double share;
   Range elements;
@@ -27,6 +35,7 @@ struct Strand {
   std::optional<Slices> z2;
   std::vector<Doubt> doubts;
   int64_t wrong_non_finite = 0;
+  double sifted = 0;  // elements
 };
 
 bool worse(const Element& a, const Element& b) {
@@ -37,12 +46,91 @@ bool worse(const Element& a, const Element& b) {
 template <class T>
 class Surveyor {
  public:
-  Surveyor(const Reference& reference, const Strided& actual) : store_(reference.store()), actual_(actual) {}
+  Surveyor(const Reference& reference, const Strided& actual)
+      : store_(reference.store()),
+        actual_(actual),
+        executor_(reference.quick<T>()),
+        region_(reference.plan().last()),
+        memorised_(reference.memorised<T>()),
+        may_sift_(std::is_same_v<T, float> && size_of(store_.dtype) <= 2 &&
+                  reference.count() >= kLeastSifted),
+        multiplies_(std::ranges::any_of(region_.steps, [&](const Step& step) {
+          return !step.loads && reference.plan().node(step.node).kind == Primitive::contract;
+        })) {}
 
   /// False if float arithmetic cannot be trusted here.
+  bool add_tiles(Strand& strand, Range tiles) {
+    to_sift_ = 0;
+    for (int64_t index = tiles.begin; index < tiles.end; ++index) {
+      const Range rows = region_.tile(index);
+      const Range elements{rows.begin * region_.width(), rows.end * region_.width()};
+      // Beside a product, variances cost little and a second evaluation much.
+      evaluate(rows, to_sift_ == 0 || multiplies_);
+      for (int64_t at = elements.begin; at < elements.end; at += kPiece) {
+        const Range piece{at, std::min(at + kPiece, elements.end)};
+        load(actual_, piece.begin, piece.size(), actuals_.data());
+        if (to_sift_ > 0 && sift_piece(strand, piece)) continue;
+        if (!has_variances_) evaluate(rows, true);
+        if (!add(strand, exact_at(at), piece)) return false;
+      }
+      if (!add_strays(strand)) return false;
+    }
+    return !executor_.divided_by_infinity();
+  }
+
+  Element worst;
+
+ private:
+  void evaluate(Range rows, bool with_variances) {
+    if (!memorised_.value && !worker_) worker_.emplace(executor_);
+    held_ = {rows.begin * region_.width(), rows.end * region_.width()};
+    exact_ = worker_ ? worker_->evaluate(rows, with_variances) : memorised_.from(held_.begin);
+    has_variances_ = with_variances;
+  }
+  Tile<T> exact_at(int64_t element) const { return exact_.from(element - held_.begin); }
+
+  /// False if the piece needs the full tests.
+  bool sift_piece(Strand& strand, Range piece) {
+    if constexpr (std::is_same_v<T, float>) {
+      std::array<int, kFewMismatches> mismatched;
+      const float* const values = exact_at(piece.begin).value;
+      const Totals totals = sift(store_, values, actuals_.data(), piece.size(), mismatched);
+      if (!totals.finite()) return false;
+      for (const int i : std::span(mismatched).first(static_cast<size_t>(totals.mismatches))) {
+        const float actual = actuals_.data()[i];
+        if (std::abs(actual - values[i]) > kNearTie * store_.ulp(values[i], 0))
+          strays_.emplace_back(piece.begin + i, actual);
+      }
+      strand.totals.merge(totals);
+      strand.sifted += totals.count;
+      --to_sift_;
+    }
+    return true;
+  }
+
+  /// Gives the full tests to the mismatches that sifting left.
+  bool add_strays(Strand& strand) {
+    for (const auto& [element, actual] : strays_) {
+      const int64_t row = element / region_.width();
+      if (!has_variances_ || element >= held_.end) evaluate({row, row + 1}, true);
+      actuals_.data()[0] = actual;
+      const Comparison<T> comparison{exact_at(element), actuals_.data(), 1, true, z2_.data(), shares_.data()};
+      const Totals own = tally(store_, comparison);
+      if (!own.finite()) return false;
+      record(strand, comparison, {element, element + 1},
+             {.z2 = own.z2,
+              .z = own.z,
+              .z_sign = own.z_sign,
+              .z_w = own.z_w,
+              .max_share = own.max_share,
+              .exceeds = own.exceeds});
+    }
+    strays_.clear();
+    return true;
+  }
+
   bool add(Strand& strand, Tile<T> exact, Range elements) {
     const int64_t count = elements.size();
-    load(actual_, elements.begin, count, actuals_.data());
     Comparison<T> comparison{exact, actuals_.data(), count, true, z2_.data(), shares_.data()};
     Totals totals = tally(store_, comparison);
     if (!totals.finite()) {
@@ -50,6 +138,15 @@ class Surveyor {
       totals = tally(store_, comparison);
       if (!totals.finite() && sizeof(T) == 4) return false;
     }
+    record(strand, comparison, elements, totals);
+    const bool clean =
+        totals.mismatches * kPiece <= kFewMismatches * totals.count / 2 && totals.max_signal > kPlainSignal;
+    to_sift_ = may_sift_ && clean ? kSiftedRun : 0;
+    return true;
+  }
+
+  void record(Strand& strand, const Comparison<T>& comparison, Range elements, const Totals& totals) {
+    const int64_t count = elements.size();
     if (totals.max_share > worst.share) {
       const int64_t i = std::max_element(shares_.data(), shares_.data() + count) - shares_.data();
       const double value = comparison.exact.value[i];
@@ -61,12 +158,8 @@ class Surveyor {
     if (totals.exceeds) strand.doubts.push_back({totals.max_share, elements});
     strand.totals.merge(totals);
     strand.z2->add(elements.begin, z2_.data(), count);
-    return true;
   }
 
-  Element worst;
-
- private:
   /// Judges the elements that are not finite, and leaves the others in `comparison`.
   bool set_aside_non_finite(Strand& strand, Comparison<T>& comparison, Range elements) {
     const Tile<T> exact = comparison.exact;
@@ -96,6 +189,17 @@ class Surveyor {
 
   const Store& store_;
   const Strided& actual_;
+  const Executor<T>& executor_;
+  const Region& region_;
+  Tile<T> memorised_;
+  bool may_sift_;
+  bool multiplies_;
+  std::optional<typename Executor<T>::Worker> worker_;
+  Tile<T> exact_;
+  Range held_;  // the elements of exact_
+  bool has_variances_ = false;
+  int64_t to_sift_ = 0;  // pieces
+  std::vector<std::pair<int64_t, T>> strays_;
   Buffer<T> actuals_{kPiece};
   Buffer<T> z2_{kPiece};
   Buffer<T> shares_{kPiece};
@@ -107,12 +211,16 @@ Survey merged(const Reference& reference, const std::vector<Strand>& strands) {
   Survey result;
   Slices z2(reference.shape(), {0, reference.count()});
   std::vector<Doubt> doubts;
+  double sifted = 0;
   for (const Strand& strand : strands) {
+    sifted += strand.sifted;
     result.totals.merge(strand.totals);
     result.wrong_non_finite += strand.wrong_non_finite;
     z2.merge(*strand.z2);
     doubts.insert(doubts.end(), strand.doubts.begin(), strand.doubts.end());
   }
+  for (double* const sum : {&result.totals.w2, &result.totals.allowances})
+    *sum *= result.totals.count / (result.totals.count - sifted);
   std::ranges::stable_sort(doubts, std::greater(), &Doubt::share);
   for (const Doubt& doubt : doubts) result.doubted.push_back(doubt.elements);
   result.scores = scores_of(result.totals, z2);
@@ -123,8 +231,7 @@ template <class T>
 std::optional<Survey> survey_in(const Reference& reference, const Strided& actual) {
   const FlushSubnormals flush(std::is_same_v<T, float>);
   const Region& region = reference.plan().last();
-  const Tile<T> memorised = reference.memorised<T>();
-  const Executor<T>& executor = reference.quick<T>();
+  reference.quick<T>();  // before the threads are taken
   const int64_t overhead = Slices(reference.shape(), {}).overhead();
   const int64_t most_strands =
       std::min({kMaxStrands, kSliceMemory / (overhead + 1), 4 * worthwhile_threads(region.cost()) - 3});
@@ -135,24 +242,13 @@ std::optional<Survey> survey_in(const Reference& reference, const Strided& actua
   Element worst;
 
   const auto work = [&](Jobs& jobs) {
-    std::optional<typename Executor<T>::Worker> worker;
     Surveyor<T> surveyor(reference, actual);
     for (int64_t job = 0; jobs.next(job) && trusted;) {
-      if (!memorised.value && !worker) worker.emplace(executor);
       const Range tiles{job * strand_tiles, std::min(region.tile_count(), (job + 1) * strand_tiles)};
       Strand& strand = strands[static_cast<size_t>(job)];
       strand.z2.emplace(reference.shape(), Range{region.tile(tiles.begin).begin * region.width(),
                                                  region.tile(tiles.end - 1).end * region.width()});
-      for (int64_t index = tiles.begin; index < tiles.end && trusted; ++index) {
-        const Range rows = region.tile(index);
-        const Range elements{rows.begin * region.width(), rows.end * region.width()};
-        const Tile<T> exact = worker ? worker->evaluate(rows) : memorised.from(elements.begin);
-        for (int64_t at = elements.begin; at < elements.end; at += kPiece) {
-          if (!surveyor.add(strand, exact.from(at - elements.begin),
-                            {at, std::min(at + kPiece, elements.end)}))
-            trusted = false;
-        }
-      }
+      if (!surveyor.add_tiles(strand, tiles)) trusted = false;
     }
     const std::scoped_lock lock(mutex);
     if (worse(surveyor.worst, worst)) worst = surveyor.worst;

@@ -1,7 +1,10 @@
 #include "judge/tally.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+
+#include <utility>
 
 #include "tensor/formats.h"
 #include "tensor/simd_targets.h"
@@ -107,13 +110,44 @@ Totals tally_with(const Store& store, const Comparison<T>& c) {
           greatest(max_excess) > 0};
 }
 
+Totals sift_floats(const Store& store, const float* exact, const float* actual, int64_t count,
+                   std::span<int> mismatched) {
+  using V = Vec<float>;
+  const V zero = splat<float>(0);
+  const V relative = splat<float>(store.relative_ulp / 2);
+  const V least = splat<float>(store.least_ulp / 2);
+  V errors = zero, half_ulps = zero, max_error = zero;
+  size_t found = 0;
+  for_each_vector<float>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    const V value = get(exact + i);
+    const V size = keep(hn::Abs(get(actual + i) - value), zero);
+    const V half_ulp = keep(hn::Max(binade(value) * relative, least), zero);
+    errors = errors + size;
+    half_ulps = half_ulps + half_ulp;
+    max_error = hn::Max(max_error, size);
+    if (HWY_LIKELY(hn::AllFalse(Tag<float>(), size > half_ulp))) return;
+    std::array<uint8_t, sizeof(uint32_t)> bits{};
+    hn::StoreMaskBits(Tag<float>(), size > half_ulp, bits.data());
+    for (auto lanes = std::bit_cast<uint32_t>(bits); lanes != 0; lanes &= lanes - 1, ++found) {
+      if (found < mismatched.size()) mismatched[found] = static_cast<int>(i) + std::countr_zero(lanes);
+    }
+  });
+  return {.count = static_cast<double>(count),
+          .errors = found <= mismatched.size() ? total(errors) : kInfinity<double>,
+          .ulps = 2 * total(half_ulps),
+          .mismatches = static_cast<double>(found),
+          .max_error = greatest(max_error)};
+}
+
 template <class T>
 double accumulate_any(const T* from, int64_t count, float* to) {
   Vec<T> sum = splat<T>(0);
-  for_each_vector<T>(count,
-                     [&](int64_t i, auto keep) HWY_ATTR { sum = sum + keep(get(from + i), splat<T>(0)); });
+  Vec<T> other = sum;  // two chains hide the latency
+  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    sum = std::exchange(other, sum + keep(get(from + i), splat<T>(0)));
+  });
   for (int64_t i = 0; to && i < count; ++i) to[i] += static_cast<float>(from[i]);
-  return total(sum);
+  return total(sum + other);
 }
 
 Totals tally_floats(const Store& store, const Comparison<float>& c) {
@@ -138,6 +172,7 @@ namespace roundoff {
 
 HWY_EXPORT(tally_floats);
 HWY_EXPORT(tally_doubles);
+HWY_EXPORT(sift_floats);
 HWY_EXPORT(accumulate_floats);
 HWY_EXPORT(accumulate_doubles);
 
@@ -146,6 +181,10 @@ Totals tally(const Store& store, const Comparison<float>& c) {
 }
 Totals tally(const Store& store, const Comparison<double>& c) {
   return HWY_DYNAMIC_DISPATCH(tally_doubles)(store, c);
+}
+Totals sift(const Store& store, const float* exact, const float* actual, int64_t count,
+            std::span<int> mismatched) {
+  return HWY_DYNAMIC_DISPATCH(sift_floats)(store, exact, actual, count, mismatched);
 }
 double accumulate(const float* from, int64_t count, float* to) {
   return HWY_DYNAMIC_DISPATCH(accumulate_floats)(from, count, to);

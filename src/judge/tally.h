@@ -2,6 +2,8 @@
 
 // The sums that the statistical tests need, with z = error / sigma and w = exact value / sigma.
 
+#include <span>
+
 #include "judge/store.h"
 #include "model/buffer.h"
 
@@ -42,6 +44,11 @@ struct Comparison {
 /// The totals are not finite if any element is not.
 Totals tally(const Store& store, const Comparison<float>& comparison);
 Totals tally(const Store& store, const Comparison<double>& comparison);
+
+/// The totals that need no variance: errors, ulps, mismatches and the largest error. The positions of the
+/// mismatches go to `mismatched`. It gives up, with totals that are not finite, if they do not fit.
+Totals sift(const Store& store, const float* exact, const float* actual, int64_t count,
+            std::span<int> mismatched);
 
 /// to[i] += from[i], touching nothing beyond them. Returns the sum of `from`. `to` may be null.
 double accumulate(const float* from, int64_t count, float* to);

@@ -147,12 +147,12 @@ void evaluate_softmax(const Operation<T>& op, Buffer<T>& scratch) {
     int64_t seen = length;
     if (op.node.causal != Causal::no)
       seen = std::min(length, (op.elements.begin + start) / length % op.node.shape.end()[-2] + 1);
-    if (out.variance) {
-      row_kernels<T>().softmax(op.rule, op.node.zero_if_masked, x, out, seen);
-      std::fill(out.variance + seen, out.variance + length, 0);
-    } else {
+    if (op.replica || op.fault) {
       softmax_in_steps(op, x.value, out.value, seen, scratch.reserve(length));
+    } else {
+      row_kernels<T>().softmax(op.rule, op.node.zero_if_masked, x, out, seen);
     }
+    if (out.variance) std::fill(out.variance + seen, out.variance + length, 0);
     std::fill(out.value + seen, out.value + length, 0);
   }
 }

@@ -7,15 +7,19 @@ namespace roundoff {
 namespace {
 
 constexpr int64_t kParallelProducts = 1 << 21;  // fewer multiply-adds are not worth another thread
+constexpr int64_t kPartElements = 1 << 15;      // of the left operand: an eighth of L2
+constexpr int64_t kPartUnit = 256;              // terms: whole blocks of the kernel, in pairs too
 
 /// Consecutive rows of one matrix of a contraction.
 template <class T>
 class Block {
  public:
-  Block(const Operation<T>& op, const Packed<T>& packed, ContractScratch<T>& scratch, int64_t batch,
-        int64_t first, Range rows)
+  Block(const Operation<T>& op, const Packed<T>& packed, const std::optional<Strided>& unread,
+        ContractScratch<T>& scratch, int64_t batch, int64_t first, Range rows)
       : op_(op),
         packed_(packed),
+        unread_(unread),
+        first_term_((op.elements.begin / op.length() + first) * packed.terms),
         scratch_(scratch),
         batch_(batch),
         rows_(rows.size()),
@@ -35,10 +39,13 @@ class Block {
     }
     sum_products();
     if (!out_.variance) return finish_values();
-    packed_.squares_profile.weights.empty() ? finish_with_sums() : finish_with_profiles();
+    estimates() ? finish_with_profiles() : finish_with_sums();
   }
 
  private:
+  bool estimates() const { return out_.variance && !packed_.squares_profile.weights.empty(); }
+  bool noisy_rhs() const { return !packed_.variances_profile.weights.empty(); }
+
   Product<T> product(const T* lhs, T* out) const {
     return {.lhs = lhs,
             .lhs_pitch = packed_.terms,
@@ -58,33 +65,65 @@ class Block {
       part.rhs = of_variances
                      ? packed_.variances.data() + batch_ * packed_.batch_stride + panel * packed_.panel_stride
                      : packed_.panel(batch_, panel);
+      part.next_panel = packed_.panel_stride;
       part.out += panel * kernels_.panel;
       part.columns = std::min(kernels_.panel, columns_ - panel * kernels_.panel);
       kernels_.multiply(part);
     };
     parallel_for(ceil_div(columns_, kernels_.panel), multiply_panel,
-                 1 + rows_ * terms_ * columns_ / kParallelProducts);
+                 1 + std::max<int64_t>(rows_, 6) * whole.terms * columns_ / kParallelProducts);
   }
 
+  /// Takes the terms a part at a time, so that the left operand is read from memory once.
   void sum_products() {
-    const int64_t count = rows_ * packed_.terms;
-    const T* lhs = lhs_.value;
-    if (const double extra = op_.fault_amount(Fault::Kind::last_term); extra != 0) {
-      // The amounts are -1 and 1, so bfloat16 values stay exact.
-      T* const changed = scratch_.noises.reserve(count);
-      std::copy_n(lhs, count, changed);
-      for (int64_t row = 1; row <= rows_; ++row)
-        changed[row * packed_.terms - 1] *= static_cast<T>(1 + extra);
-      lhs = changed;
+    if (estimates()) scratch_.weights.assign(static_cast<size_t>(2 * rows_), {});
+    const int64_t part = round_up(ceil_div(kPartElements, rows_), kPartUnit);
+    for (int64_t first = 0; first < terms_; first += part) {
+      const Range terms{first, std::min(terms_, first + part)};
+      Tile<T> lhs = lhs_.from(first);
+      int64_t pitch = packed_.terms;
+      const double extra = terms.end == packed_.terms ? op_.fault_amount(Fault::Kind::last_term) : 0;
+      if (unread_ || extra != 0) {
+        pitch = round_up(terms.size(), kSlack) + kSlack / 4;  // off the cache sets of the row before
+        lhs = {scratch_.noises.reserve(rows_ * pitch)};
+        for (int64_t row = 0; row < rows_; ++row) {
+          T* const to = lhs.value + row * pitch;
+          if (unread_) load(*unread_, first_term_ + row * packed_.terms + first, terms.size(), to);
+          if (!unread_) std::copy_n(lhs_.value + row * packed_.terms + first, terms.size(), to);
+          to[terms.size() - 1] *= static_cast<T>(1 + extra);  // 0 or 2, so bfloat16 values stay exact
+        }
+      }
+      if (estimates()) weigh(lhs, pitch, terms);
+      multiply_part(lhs.value, pitch, terms);
     }
+  }
+
+  void weigh(Tile<T> lhs, int64_t pitch, Range terms) const {
+    for (size_t which = 0; which < (noisy_rhs() ? 2 : 1); ++which) {
+      const Profile<T>& profile = which == 0 ? packed_.squares_profile : packed_.variances_profile;
+      const T* const weights = profile.weights.data() + batch_ * packed_.terms + terms.begin;
+      for (int64_t row = 0; row < rows_; ++row) {
+        const RowWeights part = kernels_.weigh(lhs.from(row * pitch), weights, terms.size());
+        RowWeights& sum = scratch_.weights[static_cast<size_t>(2 * row) + which];
+        sum = {sum.squares + part.squares, sum.variances + part.variances};
+      }
+    }
+  }
+
+  void multiply_part(const T* lhs, int64_t pitch, Range terms) const {
     Product<T> p = product(lhs, sums_);
+    p.lhs_pitch = pitch;
+    p.adds = terms.begin > 0;
     if (packed_.packing == Packing::pairs) {
-      T* const pairs = scratch_.lhs.reserve(count / 2);
-      kernels_.pair(lhs, nullptr, pairs, count / 2);
+      terms = {terms.begin / 2, ceil_div(terms.end, 2)};
+      p.lhs_pitch = round_up(terms.size(), kSlack) + kSlack / 4;
+      T* const pairs = scratch_.lhs.reserve(rows_ * p.lhs_pitch);
+      for (int64_t row = 0; row < rows_; ++row)
+        kernels_.pair(lhs + row * pitch, nullptr, pairs + row * p.lhs_pitch, terms.size());
       p.lhs = pairs;
-      p.lhs_pitch /= 2;
-      p.terms = ceil_div(p.terms, 2);
     }
+    p.offsets += terms.begin;
+    p.terms = terms.size();
     multiply(p);
   }
 
@@ -110,19 +149,14 @@ class Block {
 
   void finish_with_profiles() const {
     const SumError error = op_.rule.sum_error(static_cast<double>(terms_));
-    const bool noisy_rhs = !packed_.variances_profile.weights.empty();
-    const auto weigh = [&](const Profile<T>& profile, int64_t row) {
-      return kernels_.weigh(lhs_.from(row * packed_.terms), profile.weights.data() + batch_ * packed_.terms,
-                            terms_);
-    };
     const auto columns = [&](const Profile<T>& profile) {
       return profile.columns.data() + batch_ * packed_.columns;
     };
     for (int64_t row = 0; row < rows_; ++row) {
-      const RowWeights first = weigh(packed_.squares_profile, row);
-      const RowWeights second = noisy_rhs ? weigh(packed_.variances_profile, row) : RowWeights{};
+      const RowWeights first = scratch_.weights[static_cast<size_t>(2 * row)];
+      const RowWeights second = scratch_.weights[static_cast<size_t>(2 * row + 1)];
       finish_row(row, {.first = columns(packed_.squares_profile),
-                       .second = columns(noisy_rhs ? packed_.variances_profile : packed_.squares_profile),
+                       .second = columns(noisy_rhs() ? packed_.variances_profile : packed_.squares_profile),
                        .first_weight = static_cast<T>(first.variances + error.of_squares * first.squares),
                        .second_weight = static_cast<T>(second.variances + second.squares),
                        .error = error});
@@ -208,6 +242,8 @@ class Block {
 
   const Operation<T>& op_;
   const Packed<T>& packed_;
+  const std::optional<Strided>& unread_;
+  int64_t first_term_;  // in the left operand
   ContractScratch<T>& scratch_;
   const ProductKernels<T>& kernels_ = product_kernels<T>();
   int64_t batch_;
@@ -237,13 +273,13 @@ int64_t rhs_batch(const Node& node, const Node& rhs, int64_t batch) {
 
 template <class T>
 void evaluate_contract(const Operation<T>& op, const Node& rhs, const Packed<T>& packed,
-                       ContractScratch<T>& scratch) {
+                       const std::optional<Strided>& unread, ContractScratch<T>& scratch) {
   const int64_t height = op.node.shape.end()[-2];
   const Range rows{op.elements.begin / op.length(), op.elements.end / op.length()};
   for (int64_t row = rows.begin; row < rows.end;) {
     const int64_t first = row % height;
     const int64_t count = std::min(height - first, rows.end - row);
-    Block<T>(op, packed, scratch, rhs_batch(op.node, rhs, row / height), row - rows.begin,
+    Block<T>(op, packed, unread, scratch, rhs_batch(op.node, rhs, row / height), row - rows.begin,
              {first, first + count})
         .evaluate();
     row += count;
@@ -251,8 +287,8 @@ void evaluate_contract(const Operation<T>& op, const Node& rhs, const Packed<T>&
 }
 
 template void evaluate_contract(const Operation<float>&, const Node&, const Packed<float>&,
-                                ContractScratch<float>&);
+                                const std::optional<Strided>&, ContractScratch<float>&);
 template void evaluate_contract(const Operation<double>&, const Node&, const Packed<double>&,
-                                ContractScratch<double>&);
+                                const std::optional<Strided>&, ContractScratch<double>&);
 
 }  // namespace roundoff

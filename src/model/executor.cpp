@@ -30,6 +30,17 @@ Tile<T> uniform(Tile<T> out, T value, T variance) {
 }
 
 template <class T>
+bool divides_by_infinity(const Operation<T>& op) {
+  const Function function = op.node.function;
+  if (function != Function::div && function != Function::rsqrt && function != Function::pow) return false;
+  const Tile<T>& divisor = op.in[function == Function::div ? 1 : 0];
+  const auto largest = [&](T sign) {
+    return row_kernels<T>().largest(divisor.value, divisor.uniform ? 1 : op.count(), sign);
+  };
+  return std::isinf(largest(1)) || std::isinf(largest(-1));
+}
+
+template <class T>
 void wrap_integers(DType dtype, T* x, int64_t count) {
   const auto lowest = static_cast<T>(format(dtype).lowest);
   const auto highest = static_cast<T>(format(dtype).highest);
@@ -214,7 +225,8 @@ Executor<T>::Worker::Worker(const Executor& executor, const Region& region)
 }
 
 template <class T>
-Tile<T> Executor<T>::Worker::evaluate(Range rows) {
+Tile<T> Executor<T>::Worker::evaluate(Range rows, bool with_variances) {
+  with_variances_ = with_variances;
   for (size_t step = 0; step < tiles_.size(); ++step) tiles_[step] = evaluate_step(region_.steps[step], rows);
   spell_out(static_cast<int>(tiles_.size()) - 1, rows.size());
   return tiles_.back();
@@ -235,13 +247,14 @@ Tile<T> Executor<T>::Worker::evaluate_step(const Step& step, Range rows) {
   const Node& node = executor_.plan_.node(step.node);
   const Range elements{rows.begin * step.width, rows.end * step.width};
   Tile<T> out = slots_[static_cast<size_t>(step.slot)];
-  if (!executor_.has_variance(step.node)) out.variance = nullptr;
+  if (!with_variances_ || !executor_.has_variance(step.node)) out.variance = nullptr;
 
   operands_.clear();
   for (const int operand : step.operands) {
     if (node.kind != Primitive::map) spell_out(operand, rows.size());
     operands_.push_back(tiles_[static_cast<size_t>(operand)]);
   }
+  if (step.deferred && executor_.run_.pass == Pass::estimate) return out;
   if (step.loads || node.kind == Primitive::view) return evaluate_view(step, elements, out);
   if (node.kind == Primitive::iota) {
     for (int64_t i = 0; i < elements.size(); ++i) out.value[i] = static_cast<T>(elements.begin + i);
@@ -262,8 +275,7 @@ Tile<T> Executor<T>::Worker::evaluate_view(const Step& step, Range elements, Til
   const Node& node = executor_.plan_.node(step.node);
   const NodeState& state = executor_.state(step.node);
   if (step.loads && state.kept) {
-    const Memory kept = executor_.memory(step.node);
-    return Tile<T>{state.kept->value.data(), kept.variance ? state.kept->variance.data() : nullptr}.from(
+    return Tile<T>{state.kept->value.data(), out.variance ? state.kept->variance.data() : nullptr}.from(
         elements.begin);
   }
   // Within a region each row reads its namesake, so every tile is read like the first.
@@ -284,6 +296,15 @@ Tile<T> Executor<T>::Worker::evaluate_view(const Step& step, Range elements, Til
 }
 
 template <class T>
+std::optional<Strided> Executor<T>::Worker::unread_operand(const Step& contraction) const {
+  const Step& lhs = region_.steps[static_cast<size_t>(contraction.operands[0])];
+  if (!lhs.deferred || executor_.run_.pass != Pass::estimate) return std::nullopt;
+  const Node& view = executor_.plan_.node(lhs.node);
+  const Memory input = executor_.memory(view.operands[0]);
+  return input.plane(input.value, *executor_.state(lhs.node).layout, view.offset);
+}
+
+template <class T>
 Tile<T> Executor<T>::Worker::compute(const Step& step, Range elements, Tile<T> out) {
   const Plan& plan = executor_.plan_;
   const Node& node = plan.node(step.node);
@@ -301,6 +322,7 @@ Tile<T> Executor<T>::Worker::compute(const Step& step, Range elements, Tile<T> o
   bool rounding_added = false;
   switch (node.kind) {
     case Primitive::map:
+      if (std::is_same_v<T, float> && divides_by_infinity(op)) executor_.divided_by_infinity_ = true;
       evaluate_map(op, scratch_);
       rounding_added = true;
       break;
@@ -310,7 +332,7 @@ Tile<T> Executor<T>::Worker::compute(const Step& step, Range elements, Tile<T> o
       break;
     case Primitive::contract:
       evaluate_contract(op, plan.node(node.operands[1]), *executor_.state(step.node).packed,
-                        contract_scratch_);
+                        unread_operand(step), contract_scratch_);
       rounding_added = true;
       break;
     case Primitive::reduce:

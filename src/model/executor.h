@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -30,16 +31,18 @@ class Executor {
     Worker(const Executor& executor, const Region& region);
 
     /// At most a tile's rows. The result is not uniform, and lasts until the next call.
-    Tile<T> evaluate(Range rows);
+    Tile<T> evaluate(Range rows, bool with_variances = true);
 
    private:
     Tile<T> evaluate_step(const Step& step, Range rows);
     Tile<T> evaluate_view(const Step& step, Range elements, Tile<T> out) const;
     Tile<T> compute(const Step& step, Range elements, Tile<T> out);
+    std::optional<Strided> unread_operand(const Step& contraction) const;
     void spell_out(int step, int64_t rows);
 
     const Executor& executor_;
     const Region& region_;
+    bool with_variances_ = true;
     Buffer<T> memory_;
     std::vector<Tile<T>> slots_;
     std::vector<Tile<T>> tiles_;  // by step
@@ -50,6 +53,8 @@ class Executor {
 
   const Plan& plan() const { return plan_; }
   const Run& run() const { return run_; }
+  /// Whether float arithmetic has divided by an infinity, which may have been its own overflow.
+  bool divided_by_infinity() const { return divided_by_infinity_; }
   /// Evaluates all of a region.
   std::shared_ptr<const Kept<T>> keep(const Region& region) const;
   /// How many workers may run at once within the memory that a check is allowed.
@@ -78,6 +83,7 @@ class Executor {
   Run run_;
   std::optional<Replica> replica_;
   std::vector<NodeState> states_;
+  mutable std::atomic<bool> divided_by_infinity_ = false;
 };
 
 }  // namespace roundoff

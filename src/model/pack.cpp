@@ -65,7 +65,7 @@ struct Phases {
   bool adjacent = false;  // a row stays in one piece
 };
 
-/// Packs one plane, values or variances, into elements of type S.
+/// Packs one plane, values or variances, into elements of type S. Without `out` it only takes the profile.
 template <class T, class S>
 class Packer {
  public:
@@ -95,8 +95,8 @@ class Packer {
       const int64_t width = std::min(panel, packed_.columns - index * panel);
       const Strided from = source({terms, width}, {view_.strides.end()[-2], view_.strides.back()},
                                   start_of(batch, 2) + index * panel * view_.strides.back());
-      S* const to = out_ + batch * packed_.batch_stride + index * packed_.panel_stride;
-      const bool in_place = width == pitch && !options_.pairs;
+      S* const to = out_ ? out_ + batch * packed_.batch_stride + index * packed_.panel_stride : nullptr;
+      const bool in_place = out_ && width == pitch && !options_.pairs;
       for (int64_t k = block * kJobTerms; k < std::min(terms, (block + 1) * kJobTerms); k += kTermBlock) {
         const int64_t count = std::min(kTermBlock, terms - k);
         // The profile kernel reads past a row's end, which must not be another thread's memory.
@@ -108,7 +108,7 @@ class Packer {
                   rows + i * width, !variances_,
                   &columns_[static_cast<size_t>(((batch * blocks + block) * panels + index) * panel)], width);
         }
-        for (int64_t i = 0; i < count && rows != to + k * pitch; i += per_element()) {
+        for (int64_t i = 0; to && i < count && rows != to + k * pitch; i += per_element()) {
           S* const row = to + (k + i) / per_element() * pitch;
           emit(rows + i * width, width, row);
           std::fill(row + width, row + pitch, 0);
@@ -147,7 +147,7 @@ class Packer {
           weights_[static_cast<size_t>(batch * channels + channel)] = product_kernels<S>().profile(
               image, !variances_, &columns_[static_cast<size_t>(job * padded)], phases.size);
         }
-        if ((channel + 1) % per_element() != 0) continue;
+        if (!out_ || (channel + 1) % per_element() != 0) continue;
         emit(laid, phases.size, out_ + batch * packed_.batch_stride + channel / per_element() * phases.size);
       }
     });
@@ -287,7 +287,7 @@ Packed<T> pack(const Node& contraction, const Node& view, const Memory& memory, 
 
   const int64_t count = element_count({batches, packed.batch_stride});
   const auto fill = [&]<class S>(bool variances, S* out, Profile<T>& profile) {
-    std::fill_n(out + count, kSlack, 0);
+    if (out) std::fill_n(out + count, kSlack, 0);
     Packer<T, S> packer(packed, view, memory, options, variances, out, profile);
     phases ? packer.images(batches, *phases) : packer.matrices(batches, pitch);
     profile.weights.resize(profile.weights.size() + (options.profiles ? kSlack : 0));
@@ -300,7 +300,8 @@ Packed<T> pack(const Node& contraction, const Node& view, const Memory& memory, 
   } else {
     fill(false, reinterpret_cast<T*>(values), packed.squares_profile);
   }
-  if (memory.variance) fill(true, packed.variances.reserve(count), packed.variances_profile);
+  if (memory.variance)
+    fill(true, options.profiles ? nullptr : packed.variances.reserve(count), packed.variances_profile);
   return packed;
 }
 

@@ -33,7 +33,7 @@ struct Packed {
   std::vector<int64_t> offsets;  // of each term, or pair of terms
   std::vector<Segment> segments;
   Buffer<std::byte> values;
-  Buffer<T> variances;
+  Buffer<T> variances;  // none if there are profiles
   Profile<T> squares_profile;
   Profile<T> variances_profile;
 
@@ -57,11 +57,13 @@ struct ContractScratch {
   Buffer<T> lhs;
   Buffer<T> sums;
   Buffer<T> noises;
+  std::vector<RowWeights> weights;
 };
 
-/// `rhs` is the view that was packed. With profiles in `packed`, the variances are estimates.
+/// `rhs` is the view that was packed. With profiles in `packed`, the variances are estimates, and the left
+/// operand may still be `unread`.
 template <class T>
 void evaluate_contract(const Operation<T>& op, const Node& rhs, const Packed<T>& packed,
-                       ContractScratch<T>& scratch);
+                       const std::optional<Strided>& unread, ContractScratch<T>& scratch);
 
 }  // namespace roundoff

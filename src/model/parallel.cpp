@@ -1,9 +1,13 @@
 #include "model/parallel.h"
 
+#include <dlfcn.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <exception>
+#include <mutex>
 #include <string>
 
 #if defined(__x86_64__)
@@ -35,6 +39,34 @@ struct Sharing {
   Sharing& operator=(const Sharing&) = delete;
 };
 
+// An OpenMP team does not survive a fork, and libgomp then waits for it for ever.
+std::atomic<bool> forked = false;
+[[maybe_unused]] const int fork_watch = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+
+/// Runs `work` on the host program's OpenMP threads, if it has enough. After each of PyTorch's operators they
+/// spin for milliseconds, and threads of our own would get half of their cores.
+bool run_on_host_team(const std::function<void()>& work, int threads) {
+  using Parallel = void(void (*)(void*), void*, unsigned, unsigned);
+  auto* const parallel = reinterpret_cast<Parallel*>(dlsym(RTLD_DEFAULT, "GOMP_parallel"));
+  auto* const team_size =
+      reinterpret_cast<int (*)()>(parallel ? dlsym(RTLD_DEFAULT, "omp_get_max_threads") : nullptr);
+  if (forked || !team_size || team_size() < threads) return false;
+  std::exception_ptr failure;
+  std::once_flag failed;
+  std::atomic<int> joined = 0;
+  auto guarded = [&] {
+    try {
+      if (joined++ < threads) work();
+    } catch (...) {
+      std::call_once(failed, [&] { failure = std::current_exception(); });
+    }
+  };
+  // The whole team, because libgomp ends the threads that a smaller one leaves out.
+  parallel([](void* task) { (*static_cast<decltype(guarded)*>(task))(); }, &guarded, 0, 0);
+  if (failure) std::rethrow_exception(failure);
+  return true;
+}
+
 }  // namespace
 
 void set_thread_count(int count) {
@@ -56,6 +88,7 @@ void share_jobs(int64_t count, const std::function<void(Jobs&)>& worker, int64_t
     const FlushSubnormals inherited(flush);
     worker(jobs);
   };
+  if (run_on_host_team(work, static_cast<int>(threads))) return;
   tbb::task_group group;
   for (int64_t helper = 1; helper < threads; ++helper) group.run(work);
   group.run_and_wait(work);

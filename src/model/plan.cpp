@@ -17,6 +17,8 @@ constexpr int64_t kCachedMatrix = 1 << 17;   // elements of a right operand that
 constexpr int64_t kProductTile = 1 << 20;    // bounds a tile that is made tall for a product's sake
 constexpr double kProductsPerOperation = 8;  // multiply-adds that cost as much as an elementwise operation
 
+constexpr int64_t kLongTerms = 1024;  // a tile of longer left operands would crowd L2
+
 constexpr int kUnused = -1;
 constexpr int kSeveral = -2;
 
@@ -192,16 +194,34 @@ class Planner {
       made.steps.push_back(
           {.node = id, .loads = loads(id), .operands = std::move(operands), .width = count(id) / rows});
     }
+    defer_long_rows(made);
     assign_slots(made);
     size_tiles(made);
     return made;
   }
 
-  static void assign_slots(Region& region) {
+  static std::vector<int> uses_of_steps(const Region& region) {
     std::vector<int> uses(region.steps.size(), 0);
     for (const Step& step : region.steps) {
       for (const int operand : step.operands) ++uses[operand];
     }
+    return uses;
+  }
+
+  void defer_long_rows(Region& region) const {
+    const std::vector<int> uses = uses_of_steps(region);
+    for (const Step& step : region.steps) {
+      if (step.loads || node(step.node).kind != Primitive::contract) continue;
+      Step& lhs = region.steps[step.operands[0]];
+      const Node& view = node(lhs.node);
+      lhs.deferred = uses[step.operands[0]] == 1 && view.kind == Primitive::view && !kept_[lhs.node] &&
+                     node(view.operands[0]).kind == Primitive::source && length(lhs.node) > kLongTerms &&
+                     view.strides.back() == 1;
+    }
+  }
+
+  static void assign_slots(Region& region) {
+    std::vector<int> uses = uses_of_steps(region);
     std::vector<int> vacant;
     for (Step& step : region.steps) {
       const auto fits = std::find_if(vacant.rbegin(), vacant.rend(),
@@ -231,6 +251,9 @@ class Planner {
       // The right operand is read once for each tile, so a large one wants tall tiles.
       const int64_t matrix =
           n.window ? count(n.operands[1]) / (n.shape[0] * n.shape[1]) : terms * n.shape.back();
+      // Measured on Ice Lake: streaming a matrix from L3 takes as long as multiplying 6 rows by it.
+      if (matrix > kCachedMatrix)
+        region.pass_cost += static_cast<double>(matrix) * kProductRows / kProductsPerOperation;
       const int64_t matrix_rows = n.shape.end()[-2];
       int64_t tall = kProductRows * (matrix > kCachedMatrix ? 8 : 2);
       tall = std::clamp(kProductTile / widest / kProductRows * kProductRows, kProductRows, tall);

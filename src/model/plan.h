@@ -14,7 +14,8 @@ struct Step {
   bool loads = false;              // it reads memory: an input, or a tensor kept from an earlier region
   std::vector<int> operands = {};  // earlier steps
   int64_t width = 0;               // elements for each of the region's rows
-  int slot = 0;                    // its memory, which it may inherit from a finished step
+  bool deferred = false;  // it loads long rows for one product, which can read them a part at a time instead
+  int slot = 0;           // its memory, which it may inherit from a finished step
 };
 
 /// Nodes that are evaluated together. Each is seen as [rows, width], and needs only the same row of the
@@ -25,12 +26,18 @@ struct Region {
       false;  // the root is a reduction of long rows, which takes in the last step's tiles one by one
   int64_t rows = 0;
   int64_t tile_rows = 1;
-  double row_cost = 0;  // in elementwise operations
+  double pass_cost = 0;  // of reading the right operands of its products once
+  double row_cost = 0;   // in elementwise operations
   std::vector<Step> steps;
   std::vector<int64_t> slot_widths;
 
   int64_t width() const { return steps.back().width; }
   double cost() const { return row_cost * static_cast<double>(rows); }
+  /// Of evaluating `elements` of the result, in `pieces` runs.
+  double cost_of(int64_t elements, int64_t pieces) const {
+    const double arithmetic = row_cost * static_cast<double>(elements) / static_cast<double>(width());
+    return std::max(arithmetic, pass_cost * static_cast<double>(pieces));
+  }
   int64_t tile_count() const { return (rows + tile_rows - 1) / tile_rows; }
   Range tile(int64_t index) const { return {index * tile_rows, std::min(rows, (index + 1) * tile_rows)}; }
 };

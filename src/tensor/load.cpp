@@ -22,6 +22,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::ScalableTag<float> kFloats;
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 constexpr int64_t kStaged = 512;  // elements converted through the stack at a time
+constexpr int64_t kPage = 4096;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
 
 template <DType kType>
@@ -70,8 +71,11 @@ HWY_INLINE Floats widen(const std::byte* from) {
 template <DType kType>
 void convert_vectors(const std::byte* from, int64_t count, float* out) {
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes)
+  for (; i + kLanes <= count; i += kLanes) {
+    // The processor's own prefetcher stops at each page.
+    __builtin_prefetch(from + i * kSize<kType> + kPage, 0, 2);
     hn::StoreU(widen<kType>(from + i * kSize<kType>), kFloats, out + i);
+  }
   if (i >= count) return;
   HWY_ALIGN std::array<std::byte, kLanes * kSize<kType>> rest{};
   std::array<float, kLanes> converted;

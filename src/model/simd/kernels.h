@@ -51,6 +51,7 @@ struct Product {
   int64_t rows;
   int64_t terms;
   int64_t columns;
+  int64_t next_panel = 0;                    // how far off it is, for prefetching
   bool adds = false;                         // start from what `out` holds
   bool squares_rhs = false;                  // for variances
   const Accumulator* accumulator = nullptr;  // for replicas: add in order, with real rounding

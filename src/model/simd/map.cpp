@@ -28,14 +28,15 @@ constexpr double kCovering = 1.001;
 /// Stores op(i) for each vector, with the rounding of the result unless the function only selects.
 template <class T, bool kRounds, class Op>
 HWY_INLINE void fill(const Rule& rule, Tile<T> out, int64_t count, Op op) {
-  std::array<T, kLanes<T>> unwanted;
-  T* const variances = out.variance ? out.variance : unwanted.data();
-  const int64_t mask = out.variance ? -1 : 0;
+  if (!out.variance) {
+    for (int64_t i = 0; i < count; i += kLanes<T>) put(op(i).value, out.value + i);
+    return;
+  }
   const Rounding<T> rounding(rule.result);
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     const Noisy<T> y = op(i);
     put(y.value, out.value + i);
-    put(kRounds ? rounding.after(y.value, y.variance) : y.variance, variances + (i & mask));
+    put(kRounds ? rounding.after(y.value, y.variance) : y.variance, out.variance + i);
   }
 }
 

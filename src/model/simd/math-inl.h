@@ -30,7 +30,7 @@ struct SplitExp {
   Vec<T> rest;
 };
 
-template <class T>
+template <class T, bool kNegative = false>
 HWY_INLINE SplitExp<T> split_exp(Vec<T> x) {
   using std::numbers::ln2;
   constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
@@ -47,7 +47,8 @@ HWY_INLINE SplitExp<T> split_exp(Vec<T> x) {
 
   const Vec<T> lowest = splat<T>((1 - kBias) * ln2);
   const Vec<T> highest = splat<T>((kBias + 1.25) * ln2);
-  x = hn::IfThenElse(x < lowest, lowest, hn::IfThenElse(x > highest, highest, x));
+  x = larger(x, lowest);
+  if constexpr (!kNegative) x = hn::IfThenElse(x > highest, highest, x);
   // Adding this leaves the nearest integer, biased for 2^(n - 1), in the low bits.
   const Vec<T> magic = splat<T>(1.5 * static_cast<double>(uint64_t{1} << (kDigits<T> - 1)) + kBias - 1);
   const Vec<T> shifted = hn::MulAdd(x, splat<T>(std::numbers::log2e), magic);
@@ -67,6 +68,12 @@ HWY_INLINE Vec<T> exp(Vec<T> x) {
 }
 
 template <class T>
+HWY_INLINE Vec<T> exp_of_negative(Vec<T> x) {
+  const auto [half_power, rest] = split_exp<T, true>(x);
+  return hn::MulAdd(rest, splat<T>(2), splat<T>(2)) * half_power;
+}
+
+template <class T>
 HWY_INLINE Vec<T> expm1(Vec<T> x) {
   const auto [half_power, rest] = split_exp<T>(x);
   return hn::MulAdd(half_power, rest, half_power - splat<T>(0.5)) * splat<T>(2);
@@ -74,7 +81,7 @@ HWY_INLINE Vec<T> expm1(Vec<T> x) {
 
 template <class T>
 HWY_INLINE Sloped<T> sigmoid(Vec<T> x) {
-  const Vec<T> e = exp<T>(hn::Neg(hn::Abs(x)));
+  const Vec<T> e = exp_of_negative<T>(hn::Neg(hn::Abs(x)));
   const Vec<T> upper = splat<T>(1) / (e + splat<T>(1));
   const Vec<T> lower = e * upper;
   return {hn::IfThenElse(x < splat<T>(0), lower, upper), lower * upper};
@@ -97,7 +104,7 @@ HWY_INLINE Sloped<T> erf(Vec<T> x, const ErfSeries<T>& series) {
   Vec<T> scaled = splat<T>(series.back());
 #pragma GCC unroll 20
   for (size_t k = series.size() - 1; k > 0; --k) scaled = hn::MulAdd(scaled, u, splat<T>(series[k - 1]));
-  const Vec<T> bell = exp<T>(hn::Neg(x2));
+  const Vec<T> bell = exp_of_negative<T>(hn::Neg(x2));
 
   constexpr std::array kNearZero{1.0, -1.0 / 3, 1.0 / 10, -1.0 / 42, 1.0 / 216, -1.0 / 1320};
   constexpr size_t kTerms = sizeof(T) == 4 ? 3 : 6;

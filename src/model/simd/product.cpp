@@ -7,6 +7,7 @@
 
 #include "model/simd/dispatch.h"
 #include "model/simd/kernels.h"
+#include "tensor/layout.h"
 #include "tensor/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -70,8 +71,14 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
   return hn::MulAdd(a, b, sum);
 }
 
+/// Memory to fetch into L2 meanwhile, a step for each term.
+struct Ahead {
+  const char* next;
+  int64_t step;
+};
+
 template <class T, class Stored, Mode kMode, int kHeight, int kWidth>
-void multiply_tile(const Product<T>& p, int64_t row, Range terms) {
+void multiply_tile(const Product<T>& p, int64_t row, Range terms, Ahead ahead) {
   const int64_t height = std::min<int64_t>(kHeight, p.rows - row);
   std::array<const T*, kHeight> lhs;
   std::array<std::array<Vec<T>, kWidth>, kHeight> sums;
@@ -92,6 +99,8 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms) {
   [[maybe_unused]] const bool rounds_rhs = p.rhs_rounding.precision < kDigits<double>;
   const auto* rhs = static_cast<const Stored*>(p.rhs);
   for (int64_t k = terms.begin; k < terms.end; ++k) {
+    __builtin_prefetch(ahead.next, 0, 2);
+    ahead.next += ahead.step;
     std::array<Vec<T>, kWidth> b;
 #pragma GCC unroll 8
     for (int j = 0; j < kWidth; ++j) {
@@ -132,12 +141,17 @@ void multiply_rows(const Product<T>& p) {
   const int64_t block = kMode == Mode::replica ? p.terms : kTermBlock;
   for (int64_t k = 0; k < p.terms; k += block) {
     const Range terms{k, std::min(k + block, p.terms)};
+    // The tiles share the fetching of the next block, a cache line for each term at most.
+    const int64_t next = terms.end < p.terms ? p.offsets[terms.end] : p.offsets[0] + p.next_panel;
+    constexpr int64_t kTermBytes = kVectors * kLanes<T> * sizeof(Stored);
+    Ahead ahead{reinterpret_cast<const char*>(static_cast<const Stored*>(p.rhs) + next),
+                std::min<int64_t>(64, ceil_div(kTermBytes, ceil_div(p.rows, kRows)))};
     int64_t row = 0;
     if constexpr (kMode != Mode::replica) {
-      for (; p.rows - row >= kRows - 1; row += kRows)
-        multiply_tile<T, Stored, kMode, kRows, kWidth>(p, row, terms);
+      for (; p.rows - row >= kRows - 1; row += kRows, ahead.next += ahead.step * terms.size())
+        multiply_tile<T, Stored, kMode, kRows, kWidth>(p, row, terms, ahead);
     }
-    for (; row < p.rows; row += 2) multiply_tile<T, Stored, kMode, 2, kWidth>(p, row, terms);
+    for (; row < p.rows; row += 2) multiply_tile<T, Stored, kMode, 2, kWidth>(p, row, terms, ahead);
   }
 }
 
@@ -203,13 +217,14 @@ template <class T>
 RowWeights weigh(Tile<T> row, const T* weights, int64_t count) {
   const Reader<T> x(row);
   const Vec<T> zero = splat<T>(0);
-  Vec<T> squares = zero;
-  Vec<T> variances = zero;
+  std::array<Vec<T>, 2> squares{zero, zero};  // two chains hide the latency
+  std::array<Vec<T>, 2> variances{zero, zero};
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
-    squares = squares + keep(squared(x[i].value) * get(weights + i), zero);
-    variances = variances + keep(x[i].variance * get(weights + i), zero);
+    const Vec<T> weight = keep(get(weights + i), zero);
+    squares = {squares[1], hn::MulAdd(squared(keep(x[i].value, zero)), weight, squares[0])};
+    variances = {variances[1], hn::MulAdd(keep(x[i].variance, zero), weight, variances[0])};
   });
-  return {total(squares), total(variances)};
+  return {total(squares[0] + squares[1]), total(variances[0] + variances[1])};
 }
 
 template <class T>

@@ -38,15 +38,27 @@ RowSum sum(Tile<T> row, int64_t count) {
 template <class T>
 T largest(const T* row, int64_t count, T sign) {
   const Vec<T> lowest = splat<T>(-kInfinity<T>);
-  Vec<T> best = lowest;
-  Vec<T> not_numbers = splat<T>(0);
+  std::array<Vec<T>, 2> best{lowest, lowest};
+  auto not_numbers = hn::FirstN(Tag<T>(), 0);
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
     const Vec<T> value = keep(get(row + i) * splat<T>(sign), lowest);
-    best = hn::Max(best, value);
-    not_numbers = hn::Or(not_numbers, hn::IfThenElseZero(hn::IsNaN(value), value));
+    best = {best[1], hn::Max(best[0], value)};  // two chains hide the latency
+    not_numbers = hn::Or(not_numbers, hn::IsNaN(value));
   });
-  return hn::AllFalse(Tag<T>(), hn::IsNaN(not_numbers)) ? greatest(best)
-                                                        : std::numeric_limits<T>::quiet_NaN();
+  return hn::AllFalse(Tag<T>(), not_numbers) ? greatest(hn::Max(best[0], best[1]))
+                                             : std::numeric_limits<T>::quiet_NaN();
+}
+
+template <class T>
+void softmax_values(const T* row, T top, T* out, int64_t count) {
+  Vec<T> totals = splat<T>(0);
+  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
+    const Vec<T> e = keep(exp_of_negative<T>(get(row + i) - splat<T>(top)), splat<T>(0));
+    put(e, out + i);
+    totals = totals + e;
+  });
+  const Vec<T> scale = splat<T>(1 / static_cast<double>(total(totals)));
+  for (int64_t i = 0; i < count; i += kLanes<T>) put(get(out + i) * scale, out + i);
 }
 
 // With e = exp(x - max), p = e / Z and r the variance of e's relative error, the Jacobian gives p the
@@ -59,9 +71,10 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
   const T top = largest<T>(row.value, count, 1);
   if (zero_if_masked && top == -kInfinity<T>) {
     std::fill_n(out.value, count, 0);
-    std::fill_n(out.variance, count, 0);
+    if (out.variance) std::fill_n(out.variance, count, 0);
     return;
   }
+  if (!out.variance) return softmax_values(row.value, top, out.value, count);
   const Reader<T> x(row);
   const double step = kRounding * std::ldexp(1.0, -rule.step.precision);
   // The argument may be scaled by log2(e) before the maximum is taken off, or after.
@@ -72,7 +85,7 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
   V noises = zero;
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
     const V difference = x[i].value - splat<T>(top);
-    const V e = keep(exp<T>(difference), zero);
+    const V e = keep(exp_of_negative<T>(difference), zero);
     const V e2 = e * e;
     const V relative = hn::MulAdd(difference * of_difference, difference, x[i].variance + fixed);
     const V noise = hn::IfThenZeroElse(e2 == zero, e2 * relative);
