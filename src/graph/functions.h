@@ -9,7 +9,7 @@ namespace roundoff {
 /// The elementwise functions. Truth values are 0 and 1.
 enum class Function : uint8_t {
   // clang-format off
-  copy, add, sub, mul, div, square, neg, abs, maximum, minimum, where,
+  copy, add, sub, mul, div, square, neg, abs, maximum, minimum, where,  // arithmetic
   exp, expm1, log, log1p, sqrt, rsqrt, sigmoid, tanh, erf, sin, cos,
   exp2, log2, log10, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh, erfc, lgamma, pow, atan2, hypot,
   floor, ceil, trunc, round, sign, signbit, copysign, fmod, remainder, floor_divide, trunc_divide,

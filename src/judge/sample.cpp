@@ -22,10 +22,10 @@ Sample Sample::spread(const Plan& plan, int64_t elements, double cost, int64_t l
   const int64_t rows =
       std::max(least_rows, std::min(elements / width, static_cast<int64_t>(cost / region.row_cost)));
   if (rows >= region.rows) return Sample({{0, region.rows * width}});
-  // Products are made two rows at a time.
+  // Products are made several rows at a time, and each run reads their right operands anew.
   const auto by_pass = static_cast<int64_t>(region.pass_cost / region.row_cost);
-  const int64_t run = std::min(rows, std::max({ceil_div(kShortestRun, width), int64_t{rows >= 16 ? 2 : 1},
-                                               std::min(by_pass, rows / 2)}));
+  const int64_t run = std::min(rows, std::max({ceil_div(kShortestRun, width), int64_t{rows >= 24 ? 6 : rows >= 16 ? 2 : 1},
+                                               std::min(by_pass, rows >= 8 ? rows / 2 : rows)}));
   const int64_t runs = rows / run;
   std::vector<Range> ranges;
   for (int64_t i = 0; i < runs; ++i) {

@@ -14,7 +14,7 @@ namespace {
 // Operations that the search may spend: a few milliseconds, or a share of what the quick tests cost.
 constexpr double kBudget = 4e7;
 constexpr double kSmallCost = 2e6;
-constexpr double kScreeningShare = 1.0 / 16;
+constexpr double kScreeningShare = 1.0 / 24;
 
 // Fewer mismatches than this come from float32 sums that fall near a tie.
 constexpr double kLeastMismatched = 0.02;
@@ -193,9 +193,7 @@ double significance(const Ensemble& ensemble, const Regression& data, const Colu
 template <class T>
 bool screen(const Reference& reference, const Executor<T>& base, const Strided& actual, double budget) {
   const Plan& plan = reference.plan();
-
   const Sample sample = Sample::spread(plan, 2048, budget / 32, 1);
-
   const Exact exact = sample.evaluate(base);
   const Column actuals = sample.load(actual);
   const Regression data(reference.store(), exact.values, exact.variances, actuals, sample.count());

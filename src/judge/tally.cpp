@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include <utility>
 
 #include "tensor/formats.h"
 #include "tensor/simd_targets.h"
@@ -116,15 +115,17 @@ Totals sift_floats(const Store& store, const float* exact, const float* actual, 
   const V zero = splat<float>(0);
   const V relative = splat<float>(store.relative_ulp / 2);
   const V least = splat<float>(store.least_ulp / 2);
-  V errors = zero, half_ulps = zero, max_error = zero;
+  Chains<float> errors;
+  Chains<float> half_ulps;
+  std::array<V, 2> max_error{zero, zero};
   size_t found = 0;
   for_each_vector<float>(count, [&](int64_t i, auto keep) HWY_ATTR {
     const V value = get(exact + i);
     const V size = keep(hn::Abs(get(actual + i) - value), zero);
     const V half_ulp = keep(hn::Max(binade(value) * relative, least), zero);
-    errors = errors + size;
-    half_ulps = half_ulps + half_ulp;
-    max_error = hn::Max(max_error, size);
+    errors.add(size);
+    half_ulps.add(half_ulp);
+    max_error = {max_error[1], hn::Max(max_error[0], size)};
     if (HWY_LIKELY(hn::AllFalse(Tag<float>(), size > half_ulp))) return;
     std::array<uint8_t, sizeof(uint32_t)> bits{};
     hn::StoreMaskBits(Tag<float>(), size > half_ulp, bits.data());
@@ -133,21 +134,20 @@ Totals sift_floats(const Store& store, const float* exact, const float* actual, 
     }
   });
   return {.count = static_cast<double>(count),
-          .errors = found <= mismatched.size() ? total(errors) : kInfinity<double>,
-          .ulps = 2 * total(half_ulps),
+          .errors = found <= mismatched.size() ? errors.sum() : kInfinity<double>,
+          .ulps = 2 * half_ulps.sum(),
           .mismatches = static_cast<double>(found),
-          .max_error = greatest(max_error)};
+          .max_error = greatest(hn::Max(max_error[0], max_error[1]))};
 }
 
 template <class T>
 double accumulate_any(const T* from, int64_t count, float* to) {
-  Vec<T> sum = splat<T>(0);
-  Vec<T> other = sum;  // two chains hide the latency
+  Chains<T> sum;
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
-    sum = std::exchange(other, sum + keep(get(from + i), splat<T>(0)));
+    sum.add(keep(get(from + i), splat<T>(0)));
   });
   for (int64_t i = 0; to && i < count; ++i) to[i] += static_cast<float>(from[i]);
-  return total(sum + other);
+  return sum.sum();
 }
 
 Totals tally_floats(const Store& store, const Comparison<float>& c) {

@@ -65,6 +65,10 @@ void evaluate_reduce(const Operation<T>& op) {
   const double last_term = op.fault_amount(Fault::Kind::last_term);
   for (int64_t row = 0; row < op.count(); ++row) {
     const Tile<T> terms = op.in[0].from(row * length);
+    if (op.node.fold == Fold::sum && !op.out.variance && !op.replica && !op.fault && length >= Partial::kShort) {
+      op.out.value[row] = static_cast<T>(row_kernels<T>().total_only(terms, length).total);
+      continue;
+    }
     Partial partial(op.node.fold, op.rule, op.replica);
     partial.add(op.node.noiseless ? Tile<T>{terms.value} : terms, length);
     if (last_term != 0) partial.add(last_term * terms.value[length - 1], 0);

@@ -28,7 +28,7 @@ class Block {
         lhs_(op.in[0].from(first * packed.terms)),
         addend_(op.in.size() > 1 ? op.in[1].from(first * op.length()) : Tile<T>{}),
         out_(op.out.from(first * op.length())) {
-    const bool in_place = packed.columns == op.length() && packed.columns % kernels_.panel == 0;
+    const bool in_place = packed.columns == op.length();
     pitch_ = in_place ? packed.columns : round_up(packed.columns, kernels_.panel) + kernels_.panel / 4;
     sums_ = in_place ? out_.value : scratch.sums.reserve(rows_ * pitch_);
   }
@@ -76,7 +76,7 @@ class Block {
 
   /// Takes the terms a part at a time, so that the left operand is read from memory once.
   void sum_products() {
-    if (estimates()) scratch_.weights.assign(static_cast<size_t>(2 * rows_), {});
+    if (estimates()) scratch_.weights.assign(static_cast<size_t>(rows_), {});
     const int64_t part = round_up(ceil_div(kPartElements, rows_), kPartUnit);
     for (int64_t first = 0; first < terms_; first += part) {
       const Range terms{first, std::min(terms_, first + part)};
@@ -98,15 +98,15 @@ class Block {
     }
   }
 
+  const Profile<T>& second_profile() const { return noisy_rhs() ? packed_.variances_profile : packed_.squares_profile; }
+
   void weigh(Tile<T> lhs, int64_t pitch, Range terms) const {
-    for (size_t which = 0; which < (noisy_rhs() ? 2 : 1); ++which) {
-      const Profile<T>& profile = which == 0 ? packed_.squares_profile : packed_.variances_profile;
-      const T* const weights = profile.weights.data() + batch_ * packed_.terms + terms.begin;
-      for (int64_t row = 0; row < rows_; ++row) {
-        const RowWeights part = kernels_.weigh(lhs.from(row * pitch), weights, terms.size());
-        RowWeights& sum = scratch_.weights[static_cast<size_t>(2 * row) + which];
-        sum = {sum.squares + part.squares, sum.variances + part.variances};
-      }
+    const auto of_squares = static_cast<T>(op_.rule.sum_error(static_cast<double>(terms_)).of_squares);
+    const int64_t at = batch_ * packed_.terms + terms.begin;
+    for (int64_t row = 0; row < rows_; ++row) {
+      const RowWeights part = kernels_.weigh(lhs.from(row * pitch), of_squares, packed_.squares_profile.weights.data() + at, second_profile().weights.data() + at, terms.size());
+      RowWeights& sum = scratch_.weights[static_cast<size_t>(row)];
+      sum = {sum.first + part.first, sum.second + part.second};
     }
   }
 
@@ -153,13 +153,13 @@ class Block {
       return profile.columns.data() + batch_ * packed_.columns;
     };
     for (int64_t row = 0; row < rows_; ++row) {
-      const RowWeights first = scratch_.weights[static_cast<size_t>(2 * row)];
-      const RowWeights second = scratch_.weights[static_cast<size_t>(2 * row + 1)];
+      const RowWeights weights = scratch_.weights[static_cast<size_t>(row)];
       finish_row(row, {.first = columns(packed_.squares_profile),
-                       .second = columns(noisy_rhs() ? packed_.variances_profile : packed_.squares_profile),
-                       .first_weight = static_cast<T>(first.variances + error.of_squares * first.squares),
-                       .second_weight = static_cast<T>(second.variances + second.squares),
-                       .error = error});
+                       .second = columns(second_profile()),
+                       .first_weight = static_cast<T>(weights.first),
+                       .second_weight = static_cast<T>(noisy_rhs() ? weights.second : 0),
+                       .error = error,
+                       .estimates = true});
     }
   }
 
@@ -200,6 +200,7 @@ class Block {
     for (int64_t row = 0; row < rows_; ++row) {
       for_each_segment(row, [&](int64_t sum, int64_t /*column*/, int64_t to, int64_t length) {
         T* const y = out_.value + to;
+        if (y != sums_ + sum || factor != 1)
         std::transform(sums_ + sum, sums_ + sum + length, y, [=](T s) { return s * static_cast<T>(factor); });
         if (op_.node.scale) {
           op_.round(op_.rule.step, y, length);

@@ -13,31 +13,11 @@ namespace roundoff {
 namespace {
 
 constexpr int64_t kWorkerMemory = 48 << 20;  // for all workers, out of the 64 MB that a check may add
-constexpr int64_t kVector = 16;              // elements that a uniform tile holds
 constexpr int64_t kStrandTiles = 8;          // tiles that a thread takes at once
 
 bool is_bfloat16_input(const Plan& plan, int id) {
   while (plan.node(id).kind == Primitive::view) id = plan.node(id).operands[0];
   return plan.node(id).kind == Primitive::source && plan.node(id).dtype == DType::bfloat16;
-}
-
-template <class T>
-Tile<T> uniform(Tile<T> out, T value, T variance) {
-  std::fill_n(out.value, kVector, value);
-  if (out.variance) std::fill_n(out.variance, kVector, variance);
-  out.uniform = true;
-  return out;
-}
-
-template <class T>
-bool divides_by_infinity(const Operation<T>& op) {
-  const Function function = op.node.function;
-  if (function != Function::div && function != Function::rsqrt && function != Function::pow) return false;
-  const Tile<T>& divisor = op.in[function == Function::div ? 1 : 0];
-  const auto largest = [&](T sign) {
-    return row_kernels<T>().largest(divisor.value, divisor.uniform ? 1 : op.count(), sign);
-  };
-  return std::isinf(largest(1)) || std::isinf(largest(-1));
 }
 
 template <class T>
@@ -206,157 +186,6 @@ void Executor<T>::finish(int id, Tile<T> tile, int64_t count, bool rounding_adde
   const auto amount = static_cast<T>(fault.amount);
   std::transform(x, x + count, x,
                  [&](T v) { return v + (fault.kind == Fault::Kind::gain ? v * amount : amount); });
-}
-
-template <class T>
-Executor<T>::Worker::Worker(const Executor& executor, const Region& region)
-    : executor_(executor), region_(region), tiles_(region.steps.size()) {
-  // The odd number of vectors keeps planes from falling on the same cache sets.
-  const auto plane = [&](int64_t width) {
-    return round_up(width * std::min(region.tile_rows, region.rows), kSlack) + kSlack + kVector;
-  };
-  int64_t total = 0;
-  for (const int64_t width : region.slot_widths) total += 2 * plane(width);
-  T* next = memory_.reserve(total);
-  for (const int64_t width : region.slot_widths) {
-    slots_.push_back({next, next + plane(width)});
-    next += 2 * plane(width);
-  }
-}
-
-template <class T>
-Tile<T> Executor<T>::Worker::evaluate(Range rows, bool with_variances) {
-  with_variances_ = with_variances;
-  for (size_t step = 0; step < tiles_.size(); ++step) tiles_[step] = evaluate_step(region_.steps[step], rows);
-  spell_out(static_cast<int>(tiles_.size()) - 1, rows.size());
-  return tiles_.back();
-}
-
-template <class T>
-void Executor<T>::Worker::spell_out(int step, int64_t rows) {
-  Tile<T>& tile = tiles_[static_cast<size_t>(step)];
-  if (!tile.uniform) return;
-  const int64_t count = rows * region_.steps[static_cast<size_t>(step)].width;
-  std::fill_n(tile.value, count, T{tile.value[0]});
-  if (tile.variance) std::fill_n(tile.variance, count, T{tile.variance[0]});
-  tile.uniform = false;
-}
-
-template <class T>
-Tile<T> Executor<T>::Worker::evaluate_step(const Step& step, Range rows) {
-  const Node& node = executor_.plan_.node(step.node);
-  const Range elements{rows.begin * step.width, rows.end * step.width};
-  Tile<T> out = slots_[static_cast<size_t>(step.slot)];
-  if (!with_variances_ || !executor_.has_variance(step.node)) out.variance = nullptr;
-
-  operands_.clear();
-  for (const int operand : step.operands) {
-    if (node.kind != Primitive::map) spell_out(operand, rows.size());
-    operands_.push_back(tiles_[static_cast<size_t>(operand)]);
-  }
-  if (step.deferred && executor_.run_.pass == Pass::estimate) return out;
-  if (step.loads || node.kind == Primitive::view) return evaluate_view(step, elements, out);
-  if (node.kind == Primitive::iota) {
-    for (int64_t i = 0; i < elements.size(); ++i) out.value[i] = static_cast<T>(elements.begin + i);
-    return out;
-  }
-  if (node.kind != Primitive::constant) return compute(step, elements, out);
-
-  const Rule& rule = executor_.state(step.node).rule;
-  const double error = constant_error(node.number, rule.result);
-  const bool rounds = executor_.replica_ && rule.result.precision != 0;
-  double value = rounds ? executor_.replica_->constant(step.node, rule, node.number) : node.number;
-  if (executor_.run_.fault.node == step.node) value *= 1 + executor_.run_.fault.amount;
-  return uniform(out, static_cast<T>(value), static_cast<T>(error * error));
-}
-
-template <class T>
-Tile<T> Executor<T>::Worker::evaluate_view(const Step& step, Range elements, Tile<T> out) const {
-  const Node& node = executor_.plan_.node(step.node);
-  const NodeState& state = executor_.state(step.node);
-  if (step.loads && state.kept) {
-    return Tile<T>{state.kept->value.data(), out.variance ? state.kept->variance.data() : nullptr}.from(
-        elements.begin);
-  }
-  // Within a region each row reads its namesake, so every tile is read like the first.
-  const Memory from = step.loads ? executor_.memory(node.operands[0])
-                                 : Memory{operands_[0].value, operands_[0].variance, kDType<T>};
-  const int64_t begin = step.loads ? elements.begin : 0;
-  const Axis& inner = state.layout->inner();
-  const bool repeats = inner.stride == 0 && begin % inner.size + elements.size() <= inner.size;
-  const int64_t count = repeats ? 1 : elements.size();
-  load(from.plane(from.value, *state.layout, node.offset), begin, count, out.value);
-  if (out.variance) load(from.plane(from.variance, *state.layout, node.offset), begin, count, out.variance);
-  if constexpr (std::is_same_v<T, double>) {
-    if (step.loads && executor_.replica_ && executor_.replica_->flushes() && is_floating(node.dtype)) {
-      flush_subnormals(grid_of(node.dtype, executor_.run_.conditions.precision), out.value, count);
-    }
-  }
-  return repeats ? uniform(out, out.value[0], out.variance ? out.variance[0] : 0) : out;
-}
-
-template <class T>
-std::optional<Strided> Executor<T>::Worker::unread_operand(const Step& contraction) const {
-  const Step& lhs = region_.steps[static_cast<size_t>(contraction.operands[0])];
-  if (!lhs.deferred || executor_.run_.pass != Pass::estimate) return std::nullopt;
-  const Node& view = executor_.plan_.node(lhs.node);
-  const Memory input = executor_.memory(view.operands[0]);
-  return input.plane(input.value, *executor_.state(lhs.node).layout, view.offset);
-}
-
-template <class T>
-Tile<T> Executor<T>::Worker::compute(const Step& step, Range elements, Tile<T> out) {
-  const Plan& plan = executor_.plan_;
-  const Node& node = plan.node(step.node);
-  const Shape& first = plan.node(node.operands[0]).shape;
-  const Fault& fault = executor_.run_.fault;
-  const Operation<T> op{.id = step.node,
-                        .node = node,
-                        .rule = executor_.state(step.node).rule,
-                        .replica = executor_.replica(),
-                        .fault = fault.at(step.node, node) ? &fault : nullptr,
-                        .elements = elements,
-                        .in = operands_,
-                        .in_length = first.empty() ? 1 : first.back(),
-                        .out = out};
-  bool rounding_added = false;
-  switch (node.kind) {
-    case Primitive::map:
-      if (std::is_same_v<T, float> && divides_by_infinity(op)) executor_.divided_by_infinity_ = true;
-      evaluate_map(op, scratch_);
-      rounding_added = true;
-      break;
-    case Primitive::softmax:
-      evaluate_softmax(op, scratch_);
-      rounding_added = true;
-      break;
-    case Primitive::contract:
-      evaluate_contract(op, plan.node(node.operands[1]), *executor_.state(step.node).packed,
-                        unread_operand(step), contract_scratch_);
-      rounding_added = true;
-      break;
-    case Primitive::reduce:
-      evaluate_reduce(op);
-      break;
-    case Primitive::scan:
-      evaluate_scan(op);
-      break;
-    case Primitive::select:
-      evaluate_select(op);
-      break;
-    case Primitive::scatter:
-      evaluate_scatter(op, element_count(plan.node(node.operands[1]).shape));
-      break;
-    case Primitive::gather:
-      evaluate_gather(op, executor_.memory(node.operands[0]));
-      break;
-    default:
-      Shape lengths;
-      for (const int part : node.operands) lengths.push_back(plan.node(part).shape.back());
-      evaluate_concat(op, lengths);
-  }
-  executor_.finish(step.node, out, elements.size(), rounding_added);
-  return out;
 }
 
 template class Executor<float>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -20,6 +21,8 @@ struct Kept {
 /// Evaluates a plan, in float or double arithmetic. Constructing it evaluates all but the last region.
 template <class T>
 class Executor {
+  struct NodeState;
+
  public:
   /// Whatever `run` does not change is shared with `base`, an executor of the same plan.
   Executor(const Plan& plan, const Run& run, const Executor* base = nullptr);
@@ -34,17 +37,28 @@ class Executor {
     Tile<T> evaluate(Range rows, bool with_variances = true);
 
    private:
-    Tile<T> evaluate_step(const Step& step, Range rows);
-    Tile<T> evaluate_view(const Step& step, Range elements, Tile<T> out) const;
-    Tile<T> compute(const Step& step, Range elements, Tile<T> out);
+    struct Stage {
+      const Step& step;
+      const Node& node;
+      const NodeState& state;
+      Primitive kind;              // a view, if it loads
+      std::array<Tile<T>, 2> out;  // without variances, and with them
+      int64_t in_length;
+      const Fault* fault;
+      bool plain;  // its values are final as its kernel gives them
+      Memory source = {};
+    };
+
+    void fill_constant(Stage& stage) const;
+    void evaluate_view(const Stage& stage, Range elements, Tile<T>& out) const;
+    void compute(const Stage& stage, Range elements, const Tile<T>& out);
     std::optional<Strided> unread_operand(const Step& contraction) const;
-    void spell_out(int step, int64_t rows);
+    void spell_out(size_t step, int64_t rows);
 
     const Executor& executor_;
     const Region& region_;
-    bool with_variances_ = true;
     Buffer<T> memory_;
-    std::vector<Tile<T>> slots_;
+    std::vector<Stage> stages_;
     std::vector<Tile<T>> tiles_;  // by step
     std::vector<Tile<T>> operands_;
     Buffer<T> scratch_;

@@ -37,7 +37,7 @@ struct Operation {
   Range elements;
   std::span<const Tile<T>> in;  // the streamed operands; only a map's may be uniform
   int64_t in_length;            // of the first one's last axis
-  Tile<T> out;                  // has a variance if one is wanted
+  const Tile<T>& out;                  // has a variance if one is wanted
 
   int64_t count() const { return elements.size(); }
   int64_t length() const { return node.shape.empty() ? 1 : node.shape.back(); }

@@ -33,6 +33,10 @@ void share_jobs(int64_t count, const std::function<void(Jobs&)>& worker,
 template <class Body>
 void parallel_for(int64_t count, const Body& body,
                   int64_t max_threads = std::numeric_limits<int64_t>::max()) {
+  if (max_threads == 1 || count == 1) {
+    for (int64_t job = 0; job < count; ++job) body(job);
+    return;
+  }
   share_jobs(
       count,
       [&](Jobs& jobs) {

@@ -50,7 +50,6 @@ void Partial::add(double value, double variance) {
 
 template <class T>
 void Partial::add(Tile<T> terms, int64_t count) {
-  constexpr int64_t kShort = 8;  // below this, vectors do not pay
   const bool extreme = fold_ == Fold::max || fold_ == Fold::min;
   if (count >= kShort && fold_ == Fold::sum && !replica_) {
     const RowSum sum = row_kernels<T>().sum(terms, count);

@@ -8,6 +8,8 @@ namespace roundoff {
 /// A sum, product or extreme that is under way.
 class Partial {
  public:
+  static constexpr int64_t kShort = 8;  // below this many terms, vectors do not pay
+
   Partial(Fold fold, const Rule& rule, const Replica* replica);
 
   void add(double value, double variance);

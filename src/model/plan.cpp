@@ -220,22 +220,38 @@ class Planner {
     }
   }
 
-  static void assign_slots(Region& region) {
+  /// Whether `step` may write over an operand: it reads each element just once, and all of them are there.
+  bool may_overwrite(const Step& step, const Step& operand) const {
+    const Node& n = node(step.node);
+    const Node& source = node(operand.node);
+    const bool arithmetic = n.kind == Primitive::map && n.function <= Function::minimum && n.function != Function::div;
+    const bool repeats = source.kind == Primitive::view && Layout(source.shape, source.strides).inner().stride == 0;
+    // A row's last vector must not reach into the next row.
+    const bool whole_vectors = n.kind == Primitive::softmax && length(step.node) % kSlack == 0;
+    return (arithmetic || whole_vectors) && !repeats;
+  }
+
+  void assign_slots(Region& region) const {
     std::vector<int> uses = uses_of_steps(region);
     std::vector<int> vacant;
+    // A constant is written once, and keeps its slot.
+    const auto lasts = [&](const Step& step) { return node(step.node).kind == Primitive::constant; };
     for (Step& step : region.steps) {
+      std::vector<int> freed;
+      for (const int index : step.operands) {
+        const Step& operand = region.steps[index];
+        if (--uses[index] == 0 && !lasts(operand)) (may_overwrite(step, operand) ? vacant : freed).push_back(operand.slot);
+      }
       const auto fits = std::find_if(vacant.rbegin(), vacant.rend(),
                                      [&](int slot) { return region.slot_widths[slot] == step.width; });
-      if (fits == vacant.rend()) {
+      if (fits == vacant.rend() || lasts(step)) {
         step.slot = static_cast<int>(region.slot_widths.size());
         region.slot_widths.push_back(step.width);
       } else {
         step.slot = *fits;
         vacant.erase(std::next(fits).base());
       }
-      for (const int operand : step.operands) {
-        if (--uses[operand] == 0) vacant.push_back(region.steps[operand].slot);
-      }
+      vacant.insert(vacant.end(), freed.begin(), freed.end());
     }
   }
 
@@ -252,10 +268,9 @@ class Planner {
       const int64_t matrix =
           n.window ? count(n.operands[1]) / (n.shape[0] * n.shape[1]) : terms * n.shape.back();
       // Measured on Ice Lake: streaming a matrix from L3 takes as long as multiplying 6 rows by it.
-      if (matrix > kCachedMatrix)
-        region.pass_cost += static_cast<double>(matrix) * kProductRows / kProductsPerOperation;
+      region.pass_cost += static_cast<double>(matrix) * kProductRows / kProductsPerOperation;
       const int64_t matrix_rows = n.shape.end()[-2];
-      int64_t tall = kProductRows * (matrix > kCachedMatrix ? 8 : 2);
+      int64_t tall = kProductRows * (matrix > kCachedMatrix ? 8 : 4);
       tall = std::clamp(kProductTile / widest / kProductRows * kProductRows, kProductRows, tall);
       if (matrix_rows < kProductRows) tall = matrix_rows;
       const int64_t rows_in_row = step.width / n.shape.back();

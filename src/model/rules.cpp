@@ -88,6 +88,7 @@ Grid grid_of(DType dtype, Precision precision) {
   return {.dtype = dtype,
           .precision = f.precision,
           .deviation = deviation,
+          .relative = kRounding * f.unit_roundoff(),
           .least_variance = square(f.min_normal() * (may_flush ? 1.0 / 3 : deviation)),
           .min_normal = f.min_normal(),
           .may_flush = may_flush};

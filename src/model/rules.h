@@ -29,6 +29,7 @@ struct Grid {
   DType dtype = DType::float64;
   int precision = 0;          // 0 if there is no rounding
   double deviation = 0;       // of one rounding, as a share of the power of two below the value
+  double relative = 0;        // the same as a share of the value, in the mean
   double least_variance = 0;  // of one rounding among the subnormals
   double min_normal = 0;
   bool may_flush = false;

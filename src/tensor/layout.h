@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -21,6 +22,10 @@ struct Axis {
 /// A shape and its strides with size-1 axes dropped and adjoining axes merged. It has at least one axis.
 struct Layout {
   Layout(const Shape& shape, const Shape& strides);
+
+  // Copies only the axes in use: tiles copy layouts all the time.
+  Layout(const Layout& other) : rank(other.rank) { std::copy_n(other.axes.begin(), rank, axes.begin()); }
+  Layout& operator=(const Layout&) = default;
 
   const Axis& inner() const { return axes[rank - 1]; }
   bool contiguous() const { return rank == 1 && inner().stride == 1; }

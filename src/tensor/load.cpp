@@ -184,7 +184,9 @@ void load_transposed(const std::byte* from, int64_t rows, const Axis& inner, flo
       std::array<Floats, kLanes> square;
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) {
-        square[i] = widen<kType>(from + (row + (column + i) * inner.stride) * kSize<kType>);
+        const std::byte* const part = from + (row + (column + i) * inner.stride) * kSize<kType>;
+        __builtin_prefetch(part + rows * kSize<kType>, 0, 2);  // for the next call
+        square[i] = widen<kType>(part);
       }
       transpose(square);
 #pragma GCC unroll 16

@@ -26,6 +26,7 @@ struct RowSum {
 template <class T>
 struct RowKernels {
   RowSum (*sum)(Tile<T> row, int64_t count);
+  RowSum (*total_only)(Tile<T> row, int64_t count);
   /// The largest of sign * x; NaN if any is.
   T (*largest)(const T* row, int64_t count, T sign);
   void (*softmax)(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, int64_t count);
@@ -67,14 +68,15 @@ struct ProductRow {
   T first_weight;
   T second_weight;
   SumError error;
+  bool estimates = false;
   const T* sum = nullptr;
   std::optional<double> scale = {};
   Tile<T> addend = {};
 };
 
 struct RowWeights {
-  double squares = 0;
-  double variances = 0;
+  double first = 0;
+  double second = 0;
 };
 
 template <class T>
@@ -83,8 +85,8 @@ struct ProductKernels {
   bool has_pairs;  // the processor multiplies bfloat16 pairs
   void (*multiply)(const Product<T>& product);
   void (*finish)(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t count);
-  /// The weighted sums of a row's squares and variances.
-  RowWeights (*weigh)(Tile<T> row, const T* weights, int64_t count);
+  /// The sums of (variance + of_squares * value^2) * first, and of (variance + value^2) * second.
+  RowWeights (*weigh)(Tile<T> row, T of_squares, const T* first, const T* second, int64_t count);
   /// Adds each element, or its square, to `columns`, and returns their sum.
   T (*profile)(const T* row, bool squared, T* columns, int64_t count);
   /// out = variance + factor * value^2.

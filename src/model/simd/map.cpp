@@ -29,6 +29,7 @@ constexpr double kCovering = 1.001;
 template <class T, bool kRounds, class Op>
 HWY_INLINE void fill(const Rule& rule, Tile<T> out, int64_t count, Op op) {
   if (!out.variance) {
+#pragma GCC unroll 2
     for (int64_t i = 0; i < count; i += kLanes<T>) put(op(i).value, out.value + i);
     return;
   }

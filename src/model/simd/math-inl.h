@@ -23,6 +23,19 @@ struct Sloped {
   Vec<T> slope;
 };
 
+/// The even and the odd terms go in two chains, which halves the latency.
+template <class T, class Terms>
+HWY_INLINE Vec<T> polynomial(Vec<T> x, const Terms& terms) {
+  constexpr size_t kCount = std::tuple_size_v<Terms>;
+  const Vec<T> x2 = x * x;
+  std::array<Vec<T>, 2> chains;
+  chains[(kCount - 1) % 2] = splat<T>(terms[kCount - 1]);
+  chains[kCount % 2] = splat<T>(terms[kCount - 2]);
+#pragma GCC unroll 32
+  for (size_t k = kCount - 2; k > 0; --k) chains[(k - 1) % 2] = hn::MulAdd(chains[(k - 1) % 2], x2, splat<T>(terms[k - 1]));
+  return hn::MulAdd(chains[1], x, chains[0]);
+}
+
 /// exp(x) = 2 * half_power * (1 + rest). half_power is 0 where the result would be nearly subnormal.
 template <class T>
 struct SplitExp {
@@ -34,11 +47,11 @@ template <class T, bool kNegative = false>
 HWY_INLINE SplitExp<T> split_exp(Vec<T> x) {
   using std::numbers::ln2;
   constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
-  // Taylor's series to this degree is within a tenth of an ulp for |r| <= ln(2) / 2.
+  // Taylor's series to this degree is within a tenth of an ulp for |r| <= ln(2) / 2. These follow 1 + r.
   constexpr int kDegree = sizeof(T) == 4 ? 7 : 13;
   constexpr auto kTaylor = [] {
-    std::array<double, kDegree + 1> terms{1};
-    for (size_t k = 1; k < terms.size(); ++k) terms[k] = terms[k - 1] / static_cast<double>(k);
+    std::array<double, kDegree - 1> terms{0.5};
+    for (size_t k = 1; k < terms.size(); ++k) terms[k] = terms[k - 1] / static_cast<double>(k + 2);
     return terms;
   }();
   // ln(2) in two parts, of which the first is short enough for its multiples to be exact.
@@ -54,11 +67,8 @@ HWY_INLINE SplitExp<T> split_exp(Vec<T> x) {
   const Vec<T> shifted = hn::MulAdd(x, splat<T>(std::numbers::log2e), magic);
   const Vec<T> n = shifted - magic;
   const Vec<T> r = hn::NegMulAdd(n, splat<T>(kLn2Low), hn::NegMulAdd(n, splat<T>(kLn2High), x));
-  Vec<T> series = splat<T>(kTaylor[kDegree]);
-#pragma GCC unroll 16
-  for (int k = kDegree - 1; k >= 1; --k) series = hn::MulAdd(series, r, splat<T>(kTaylor[k]));
   return {hn::BitCast(Tag<T>(), hn::ShiftLeft<kDigits<T> - 1>(hn::BitCast(BitsTag<T>(), shifted))),
-          series * r};
+          hn::MulAdd(polynomial<T>(r, kTaylor), r * r, r)};
 }
 
 template <class T>
@@ -101,9 +111,7 @@ HWY_INLINE Sloped<T> erf(Vec<T> x, const ErfSeries<T>& series) {
   const Vec<T> size = hn::Abs(x);
   const Vec<T> x2 = x * x;
   const Vec<T> u = splat<T>(kErfGain) / (size + splat<T>(kErfPole)) - splat<T>(kErfShift);
-  Vec<T> scaled = splat<T>(series.back());
-#pragma GCC unroll 20
-  for (size_t k = series.size() - 1; k > 0; --k) scaled = hn::MulAdd(scaled, u, splat<T>(series[k - 1]));
+  const Vec<T> scaled = polynomial<T>(u, series);
   const Vec<T> bell = exp_of_negative<T>(hn::Neg(x2));
 
   constexpr std::array kNearZero{1.0, -1.0 / 3, 1.0 / 10, -1.0 / 42, 1.0 / 216, -1.0 / 1320};

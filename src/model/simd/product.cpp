@@ -7,7 +7,6 @@
 
 #include "model/simd/dispatch.h"
 #include "model/simd/kernels.h"
-#include "tensor/layout.h"
 #include "tensor/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -71,14 +70,9 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
   return hn::MulAdd(a, b, sum);
 }
 
-/// Memory to fetch into L2 meanwhile, a step for each term.
-struct Ahead {
-  const char* next;
-  int64_t step;
-};
-
+/// Meanwhile it fetches into L2 what lies `ahead` elements beyond each term of the right operand.
 template <class T, class Stored, Mode kMode, int kHeight, int kWidth>
-void multiply_tile(const Product<T>& p, int64_t row, Range terms, Ahead ahead) {
+void multiply_tile(const Product<T>& p, int64_t row, Range terms, int64_t ahead) {
   const int64_t height = std::min<int64_t>(kHeight, p.rows - row);
   std::array<const T*, kHeight> lhs;
   std::array<std::array<Vec<T>, kWidth>, kHeight> sums;
@@ -99,8 +93,7 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms, Ahead ahead) {
   [[maybe_unused]] const bool rounds_rhs = p.rhs_rounding.precision < kDigits<double>;
   const auto* rhs = static_cast<const Stored*>(p.rhs);
   for (int64_t k = terms.begin; k < terms.end; ++k) {
-    __builtin_prefetch(ahead.next, 0, 2);
-    ahead.next += ahead.step;
+    __builtin_prefetch(rhs + p.offsets[k] + ahead, 0, 2);
     std::array<Vec<T>, kWidth> b;
 #pragma GCC unroll 8
     for (int j = 0; j < kWidth; ++j) {
@@ -125,13 +118,19 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms, Ahead ahead) {
 
   const bool adds = kMode != Mode::replica && (p.adds || terms.begin > 0);
   const int64_t pitch = p.out_pitch;
+  const int64_t columns = p.columns;
 #pragma GCC unroll 8
   for (int i = 0; i < kHeight; ++i) {
     if (i >= height) break;
 #pragma GCC unroll 8
     for (int j = 0; j < kWidth; ++j) {
       T* const to = out + i * pitch + j * kLanes<T>;
-      put(adds ? sums[i][j] + get(to) : sums[i][j], to);
+      if (columns == kWidth * kLanes<T>) {
+        put(adds ? sums[i][j] + get(to) : sums[i][j], to);
+      } else if (j * kLanes<T> < columns) {
+        const auto inside = hn::FirstN(Tag<T>(), static_cast<size_t>(columns - j * kLanes<T>));
+        hn::BlendedStore(adds ? sums[i][j] + hn::MaskedLoad(inside, Tag<T>(), to) : sums[i][j], inside, Tag<T>(), to);
+      }
     }
   }
 }
@@ -141,17 +140,20 @@ void multiply_rows(const Product<T>& p) {
   const int64_t block = kMode == Mode::replica ? p.terms : kTermBlock;
   for (int64_t k = 0; k < p.terms; k += block) {
     const Range terms{k, std::min(k + block, p.terms)};
-    // The tiles share the fetching of the next block, a cache line for each term at most.
-    const int64_t next = terms.end < p.terms ? p.offsets[terms.end] : p.offsets[0] + p.next_panel;
-    constexpr int64_t kTermBytes = kVectors * kLanes<T> * sizeof(Stored);
-    Ahead ahead{reinterpret_cast<const char*>(static_cast<const Stored*>(p.rhs) + next),
-                std::min<int64_t>(64, ceil_div(kTermBytes, ceil_div(p.rows, kRows)))};
+    // The tiles share the fetching of the block that comes next.
+    const int64_t next = p.next_panel == kVectors * kLanes<T> ? p.next_panel
+                         : terms.end < p.terms ? p.offsets[terms.end] - p.offsets[k] : p.offsets[0] - p.offsets[k] + p.next_panel;
+    const int64_t share = 256 * kVectors * kLanes<T> / p.rows;
+    const auto ahead = [&](int64_t row) { return next + row * share / 256; };
     int64_t row = 0;
     if constexpr (kMode != Mode::replica) {
-      for (; p.rows - row >= kRows - 1; row += kRows, ahead.next += ahead.step * terms.size())
-        multiply_tile<T, Stored, kMode, kRows, kWidth>(p, row, terms, ahead);
+      for (; p.rows - row >= kRows - 1; row += kRows)
+        multiply_tile<T, Stored, kMode, kRows, kWidth>(p, row, terms, ahead(row));
+      if constexpr (kMode != Mode::squares) {
+        for (; p.rows - row > 2; row += 4) multiply_tile<T, Stored, kMode, 4, kWidth>(p, row, terms, ahead(row));
+      }
     }
-    for (; row < p.rows; row += 2) multiply_tile<T, Stored, kMode, 2, kWidth>(p, row, terms, ahead);
+    for (; row < p.rows; row += 2) multiply_tile<T, Stored, kMode, 2, kWidth>(p, row, terms, ahead(row));
   }
 }
 
@@ -193,6 +195,28 @@ void finish(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t cou
   const V of_total = splat<T>(row.error.of_total);
   const V of_start = splat<T>(row.error.of_start);
   const T *sums = row.sum, *first = row.first, *second = row.second;
+  // Past the row's end may lie the sums of the next.
+  const auto put_value = [=](V y, int64_t i) HWY_ATTR {
+    if (i + kLanes<T> <= count) return put(y, out.value + i);
+    hn::BlendedStore(y, hn::FirstN(Tag<T>(), static_cast<size_t>(count - i)), Tag<T>(), out.value + i);
+  };
+  if (row.estimates && scales && !adds && rule.result.precision == rule.step.precision) {
+    // Attention's scores, which are many. Their two roundings are taken at the mean size.
+    const double factor = *row.scale * *row.scale;
+    const double rounding = rule.step.relative;
+    const V relative = splat<T>(row.error.of_total + 2 * rounding * rounding);
+    const V least = splat<T>(rule.step.least_variance * (1 + factor));
+    const V by_first = first_weight * splat<T>(factor);
+    const V by_second = second_weight * splat<T>(factor);
+    for (int64_t i = 0; i < count; i += kLanes<T>) {
+      const V y = get(sums + i) * scale;
+      V variance = hn::MulAdd(get(first + i), by_first, hn::MulAdd(y * relative, y, least));
+      if (has_second) variance = hn::MulAdd(get(second + i), by_second, variance);
+      put_value(y, i);
+      put(variance, out.variance + i);
+    }
+    return;
+  }
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     V y = get(sums + i);
     V variance = hn::MulAdd(get(first + i), first_weight, y * of_total * y);
@@ -208,23 +232,24 @@ void finish(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t cou
       variance = inner.after(y, variance) + start.variance + carried;
       y = y + start.value;
     }
-    put(y, out.value + i);
+    put_value(y, i);
     put(last.after(y, variance), out.variance + i);
   }
 }
 
 template <class T>
-RowWeights weigh(Tile<T> row, const T* weights, int64_t count) {
+RowWeights weigh(Tile<T> row, T of_squares, const T* first, const T* second, int64_t count) {
   const Reader<T> x(row);
   const Vec<T> zero = splat<T>(0);
-  std::array<Vec<T>, 2> squares{zero, zero};  // two chains hide the latency
-  std::array<Vec<T>, 2> variances{zero, zero};
+  Chains<T> by_first;
+  Chains<T> by_second;
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
-    const Vec<T> weight = keep(get(weights + i), zero);
-    squares = {squares[1], hn::MulAdd(squared(keep(x[i].value, zero)), weight, squares[0])};
-    variances = {variances[1], hn::MulAdd(keep(x[i].variance, zero), weight, variances[0])};
+    const Vec<T> square = keep(squared(get(row.value + i)), zero);
+    const Vec<T> variance = keep(x[i].variance, zero);
+    by_first.add_product(hn::MulAdd(square, splat<T>(of_squares), variance), keep(get(first + i), zero));
+    by_second.add_product(square + variance, keep(get(second + i), zero));
   });
-  return {total(squares[0] + squares[1]), total(variances[0] + variances[1])};
+  return {by_first.sum(), by_second.sum()};
 }
 
 template <class T>

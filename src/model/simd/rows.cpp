@@ -17,22 +17,23 @@ HWY_BEFORE_NAMESPACE();
 namespace roundoff::HWY_NAMESPACE {
 namespace {
 
-template <class T>
+template <class T, bool kTotalOnly>
 RowSum sum(Tile<T> row, int64_t count) {
   const Reader<T> x(row);
   const Vec<T> zero = splat<T>(0);
-  Vec<T> totals = zero;
-  Vec<T> squares = zero;
-  Vec<T> variances = zero;
-  Vec<T> terms = zero;
+  Chains<T> totals;
+  Chains<T> squares;
+  Chains<T> variances;
+  int64_t terms = 0;
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
-    const Vec<T> value = keep(x[i].value, zero);
-    totals = totals + value;
-    squares = squares + value * value;
-    variances = variances + keep(x[i].variance, zero);
-    terms = terms + hn::IfThenZeroElse(value == zero, splat<T>(1));
+    const Vec<T> value = keep(get(row.value + i), zero);
+    totals.add(value);
+    if constexpr (kTotalOnly) return;
+    squares.add_product(value, value);
+    variances.add(keep(x[i].variance, zero));
+    terms += kLanes<T> - static_cast<int64_t>(hn::CountTrue(Tag<T>(), value == zero));
   });
-  return {total(totals), total(squares), total(variances), total(terms)};
+  return {totals.sum(), squares.sum(), variances.sum(), static_cast<double>(terms)};
 }
 
 template <class T>
@@ -76,7 +77,7 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
   }
   if (!out.variance) return softmax_values(row.value, top, out.value, count);
   const Reader<T> x(row);
-  const double step = kRounding * std::ldexp(1.0, -rule.step.precision);
+  const double step = rule.step.relative;
   // The argument may be scaled by log2(e) before the maximum is taken off, or after.
   const V of_difference = splat<T>(step * step + 2 * rule.own.argument);
   const V fixed = splat<T>(rule.own.relative + rule.own.argument * top * top);
@@ -119,7 +120,7 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
 
 template <class T>
 RowKernels<T> make() {
-  return {sum<T>, largest<T>, softmax<T>};
+  return {sum<T, false>, sum<T, true>, largest<T>, softmax<T>};
 }
 
 ROUNDOFF_DEFINE_KERNELS(RowKernels, row_kernels, make)

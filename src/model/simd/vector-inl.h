@@ -87,6 +87,25 @@ HWY_INLINE void for_each_vector(int64_t count, Body&& body) {
   }
 }
 
+/// A sum of vectors, in two alternating chains that hide the latency of the additions.
+template <class T>
+class Chains {
+ public:
+  HWY_INLINE Chains() : first_(splat<T>(0)), second_(first_) {}
+  HWY_INLINE void add(Vec<T> v) { advance(first_ + v); }
+  HWY_INLINE void add_product(Vec<T> a, Vec<T> b) { advance(hn::MulAdd(a, b, first_)); }
+  HWY_INLINE T sum() const { return total(first_ + second_); }
+
+ private:
+  HWY_INLINE void advance(Vec<T> next) {
+    first_ = second_;
+    second_ = next;
+  }
+
+  Vec<T> first_;
+  Vec<T> second_;
+};
+
 template <class T>
 struct Noisy {
   Vec<T> value;
