@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -33,6 +34,10 @@ Expr constant(Program& program, double number, DType dtype, Shape shape = {});
 /// A number as Python gives it: it takes the dtype of the tensor that it meets.
 Expr scalar(Program& program, double number, DType category);
 Expr iota(Program& program, int64_t count);
+/// Numbers that come from shapes. A kernel holds them in `dtype`.
+Expr table(Program& program, std::vector<double> numbers, DType dtype, Shape shape);
+/// Zeros, with the error of rounding numbers of these sizes to `dtype`.
+Expr rounding_errors(Program& program, std::vector<double> sizes, DType dtype);
 
 // Elementwise.
 
@@ -61,6 +66,9 @@ inline Expr operator>(Expr a, double b) { return like(a, b) < a; }
 /// `x` times a factor that comes from counting, and so is never rounded to 16 bits.
 Expr times_exactly(Expr x, double factor);
 
+/// `x` plus `error`, whose exact value is zero.
+Expr with_error(Expr x, Expr error);
+
 // Moving data.
 
 /// `x` as a view node that is not yet in the program, to be changed and passed to `append_view`.
@@ -88,8 +96,14 @@ Expr merge_last(Expr x, const Shape& dims);
 Shape reduced_shape(Expr x, const Shape& dims, bool keep);
 /// Along the last axis, which stays with size 1.
 Expr reduce(Expr x, Fold fold);
+Expr scan(Expr x, Fold fold);
 Expr mean(Expr x);
 Expr softmax(Expr x);
+
+/// Applies a function of the last axis along `dim`.
+Expr along(Expr x, int64_t dim, const std::function<Expr(Expr)>& function);
+/// Sums over the axes along which `shape` was broadcast.
+Expr sum_to(Expr x, const Shape& shape);
 
 /// lhs [..., M, K] times rhs [..., K, N], with broadcast leading axes, plus `addend`.
 Expr contract(Expr lhs, Expr rhs, std::optional<Expr> addend = {}, std::optional<double> scale = {});

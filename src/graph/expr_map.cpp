@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "graph/expr.h"
 #include "roundoff/error.h"
@@ -69,6 +70,27 @@ Expr like(Expr x, double number) {
 
 Expr iota(Program& program, int64_t count) {
   return append(program, {.kind = Primitive::iota, .dtype = DType::int64, .shape = {count}});
+}
+
+Expr table(Program& program, std::vector<double> numbers, DType dtype, Shape shape) {
+  return append(program, {.kind = Primitive::table,
+                          .dtype = dtype,
+                          .shape = std::move(shape),
+                          .numbers = std::make_shared<std::vector<double>>(std::move(numbers))});
+}
+
+Expr rounding_errors(Program& program, std::vector<double> sizes, DType dtype) {
+  for (double& size : sizes) size *= std::numbers::pi / 3;  // so that no format holds it
+  const Expr exact = table(program, sizes, dtype, {std::ssize(sizes)});
+  const Expr error = table(program, sizes, dtype, exact.shape()) - exact;
+  exact.node().unrounded = error.node().unrounded = true;
+  return error;
+}
+
+Expr with_error(Expr x, Expr error) {
+  const Expr sum = append_map(Function::add, {x, error}, x.dtype());
+  sum.node().unrounded = true;
+  return sum;
 }
 
 DType common_dtype(const std::vector<Expr>& operands) {

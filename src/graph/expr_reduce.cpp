@@ -61,6 +61,25 @@ Expr reduce(Expr x, Fold fold) {
       {.kind = Primitive::reduce, .dtype = x.dtype(), .shape = shape, .operands = {x.id()}, .fold = fold});
 }
 
+Expr scan(Expr x, Fold fold) {
+  return append(
+      x.program(),
+      {.kind = Primitive::scan, .dtype = x.dtype(), .shape = x.shape(), .operands = {x.id()}, .fold = fold});
+}
+
+Expr along(Expr x, int64_t dim, const std::function<Expr(Expr)>& function) {
+  if (x.rank() == 0) return reshape(function(reshape(x, {x.size(dim)})), {});
+  return move_axis(function(move_axis(x, dim, -1)), -1, dim);
+}
+
+Expr sum_to(Expr x, const Shape& shape) {
+  Shape dims;
+  for (int64_t dim = -x.rank(); dim < 0; ++dim) {
+    if (x.size(dim) != 1 && (-dim > std::ssize(shape) || shape.end()[dim] == 1)) dims.push_back(dim);
+  }
+  return reshape(dims.empty() ? x : reduce(merge_last(x, dims), Fold::sum), shape);
+}
+
 Expr mean(Expr x) { return times_exactly(reduce(x, Fold::sum), 1 / static_cast<double>(x.size(-1))); }
 
 Expr softmax(Expr x) {

@@ -77,11 +77,17 @@ Operators norm_operators();
 Operators attention_operators();
 Operators indexing_operators();
 Operators quantized_operators();
+Operators pooling_operators();
+Operators resampling_operators();
+Operators sorting_operators();
 
 // Pieces that several families use.
 
 /// A tensor argument that must have `rank` axes.
 Expr ranked(const Arguments& a, std::string_view name, int64_t rank);
+/// The digit in the operator's name. `x` must have that many axes after its channels.
+int64_t spatial_axes(const Arguments& a, Expr x);
+Shape last_sizes(Expr x, int64_t count);
 Expr log_softmax(Expr x);
 /// Along the last axis. The divisor is the count less `correction`.
 Expr variance(Expr x, Expr average, double correction, Precision precision);
@@ -93,6 +99,8 @@ Expr select_first(Expr x, int64_t count, Fold first, bool positions);
 Expr windows(Expr x, int64_t dim, int64_t size, int64_t step, int64_t dilation);
 /// A view of the row-major elements of `x`.
 Expr strided(Expr x, const Shape& shape, const Shape& strides, int64_t offset);
+/// `x` with the axes in `dims` replaced by the indices' common shape, which is put at axis `at`.
+Expr take(Expr x, const Shape& dims, const std::vector<Expr>& indices, int64_t at);
 Expr gather(Expr x, int64_t dim, Expr index);
 Expr index_select(Expr x, int64_t dim, Expr index);
 Expr scatter(Expr x, Expr positions, Expr updates, Fold fold);

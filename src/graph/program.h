@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,7 @@ enum class Primitive : uint8_t {
   source,    // the memory of input `index`; only views and gathers read it
   constant,  // `number` everywhere
   iota,      // 0, 1, 2, ...
+  table,     // `numbers`
   view,      // operand 0 at `offset` + sum(position * `strides`), counted in its row-major elements
   gather,    // a view to whose offsets each further operand, an index, is added along one of `indexed`
   concat,
@@ -60,7 +62,9 @@ struct Node {
 
   int index = 0;
   double number = 0;
-  bool weak = false;  // a constant that takes the dtype of the tensor it meets
+  std::shared_ptr<const std::vector<double>> numbers = {};
+  bool unrounded = false;  // it is no step of the kernel's, but a way to state an error
+  bool weak = false;       // a constant that takes the dtype of the tensor it meets
 
   Shape strides = {};
   int64_t offset = 0;

@@ -65,7 +65,8 @@ void evaluate_reduce(const Operation<T>& op) {
   const double last_term = op.fault_amount(Fault::Kind::last_term);
   for (int64_t row = 0; row < op.count(); ++row) {
     const Tile<T> terms = op.in[0].from(row * length);
-    if (op.node.fold == Fold::sum && !op.out.variance && !op.replica && !op.fault && length >= Partial::kShort) {
+    if (op.node.fold == Fold::sum && !op.out.variance && !op.replica && !op.fault &&
+        length >= Partial::kShort) {
       op.out.value[row] = static_cast<T>(row_kernels<T>().total_only(terms, length).total);
       continue;
     }
@@ -107,6 +108,17 @@ void evaluate_scatter(const Operation<T>& op, int64_t updates) {
     partial.add(base.from(at), 1);
     for (; update != order.end() && target(*update) == at; ++update) partial.add(source.from(*update), 1);
     partial.write(op.out, at);
+  }
+  // Where rounding may change a position, the update may land on any element within its reach.
+  for (int64_t update = 0; update < updates && op.out.variance && positions.variance; ++update) {
+    if (positions.variance[update] == 0) continue;
+    const int64_t at = target(update);
+    const int64_t reach =
+        std::isfinite(positions.variance[update]) ? reach_of_index(positions.variance[update]) : op.count();
+    for (int64_t i = std::max<int64_t>(at - reach, 0); i <= std::min(at + reach, op.count() - 1); ++i) {
+      const T move = source.value[update] - (op.node.fold == Fold::sum ? 0 : base.value[i]);
+      op.out.variance[i] += move * move;
+    }
   }
 }
 

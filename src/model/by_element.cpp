@@ -57,6 +57,34 @@ void gather_plane(const Memory& table, const void* plane, std::span<const int64_
   }
 }
 
+/// Where rounding may change an index, any element within its reach may be taken instead.
+template <class T>
+void allow_for_neighbours(const Operation<T>& op, const Memory& table, size_t operand,
+                          std::span<const int64_t> offsets) {
+  const auto [size, stride] = op.node.indexed[operand];
+  const Tile<T>& index = op.in[operand];
+  std::vector<int64_t> others;
+  std::vector<T> values;
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    if (index.variance[i] == 0) continue;
+    if (!(index.variance[i] <= kFarthestRival * kFarthestRival)) {
+      op.out.variance[i] = std::numeric_limits<T>::infinity();
+      continue;
+    }
+    const int64_t reach = reach_of_index(index.variance[i]);
+    const auto own =
+        static_cast<int64_t>(index.value[i] < 0 ? index.value[i] + static_cast<T>(size) : index.value[i]);
+    others.clear();
+    for (int64_t other = std::max<int64_t>(own - reach, 0); other <= std::min(own + reach, size - 1); ++other)
+      others.push_back(offsets[i] + (other - own) * stride);
+    values.resize(others.size());
+    gather_plane(table, table.value, others, values.data());
+    T widest = 0;
+    for (const T value : values) widest = std::max(widest, std::abs(value - op.out.value[i]));
+    op.out.variance[i] += widest * widest;
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -98,7 +126,7 @@ void evaluate_gather(const Operation<T>& op, const Memory& table) {
       T index = op.in[k].value[i];
       if (!(index >= -limit && index < limit)) {
         // An imagined kernel may stray where the exact computation does not.
-        if (!op.replica && !op.fault)
+        if (!op.imagined)
           throw Error(fmt::format("index {} is out of range for an axis of size {}", index, size));
         index = index > 0 ? limit - 1 : 0;
       }
@@ -109,11 +137,8 @@ void evaluate_gather(const Operation<T>& op, const Memory& table) {
   if (!op.out.variance) return;
   if (table.variance) gather_plane(table, table.variance, offsets, op.out.variance);
   if (!table.variance) std::fill_n(op.out.variance, op.count(), 0);
-  // Where rounding may change an index, another element may be taken, and nothing can be said.
-  for (const Tile<T>& index : op.in) {
-    for (int64_t i = 0; index.variance && i < op.count(); ++i) {
-      if (index.variance[i] > 0) op.out.variance[i] = std::numeric_limits<T>::infinity();
-    }
+  for (size_t k = 0; k < op.in.size(); ++k) {
+    if (op.in[k].variance) allow_for_neighbours(op, table, k, offsets);
   }
 }
 

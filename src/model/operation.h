@@ -2,6 +2,7 @@
 
 // What the executor asks of each primitive: one tile of one node.
 
+#include <cmath>
 #include <span>
 #include <type_traits>
 
@@ -27,6 +28,13 @@ struct Memory {
 template <class T>
 constexpr DType kDType = std::is_same_v<T, float> ? DType::float32 : DType::float64;
 
+/// An index that may be off by more than this says nothing about the element that it takes.
+constexpr double kFarthestRival = 1024;
+/// The variance of an index is the square of the distance to its farthest rival.
+inline int64_t reach_of_index(double variance) {
+  return static_cast<int64_t>(std::ceil(std::sqrt(variance) - 0.01));
+}
+
 template <class T>
 struct Operation {
   int id;
@@ -34,10 +42,11 @@ struct Operation {
   const Rule& rule;
   const Replica* replica;  // null unless this is one
   const Fault* fault;      // null unless this node has one
+  bool imagined;           // the run is a replica, or has a fault somewhere
   Range elements;
   std::span<const Tile<T>> in;  // the streamed operands; only a map's may be uniform
   int64_t in_length;            // of the first one's last axis
-  const Tile<T>& out;                  // has a variance if one is wanted
+  const Tile<T>& out;           // has a variance if one is wanted
 
   int64_t count() const { return elements.size(); }
   int64_t length() const { return node.shape.empty() ? 1 : node.shape.back(); }

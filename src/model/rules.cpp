@@ -71,6 +71,7 @@ bool rounds_result(const Program& program, const Node& node) {
       return node.fold == Fold::sum || node.fold == Fold::product;
     case Primitive::constant:
       return node.number != round_to(node.dtype, node.number) && !std::isnan(node.number);
+    case Primitive::table:
     case Primitive::softmax:
     case Primitive::contract:
       return true;
@@ -121,7 +122,7 @@ SumError Rule::sum_error(double terms) const {
 Rule rule_for(const Program& program, const Node& node, const Conditions& conditions, bool stored,
               DType arithmetic) {
   Rule rule;
-  if (!is_floating(node.dtype) || !rounds_result(program, node)) return rule;
+  if (!is_floating(node.dtype) || node.unrounded || !rounds_result(program, node)) return rule;
   const Precision precision = conditions.precision;
   const DType working = promote(node.dtype, DType::float32);
   const bool is_cast = node.kind == Primitive::map && node.function == Function::copy &&
@@ -138,7 +139,8 @@ Rule rule_for(const Program& program, const Node& node, const Conditions& condit
     rule.result = rule.working;
   }
 
-  const bool sums = node.kind != Primitive::map && node.kind != Primitive::constant;
+  const bool sums =
+      node.kind != Primitive::map && node.kind != Primitive::constant && node.kind != Primitive::table;
   const bool narrow_range =
       conditions.overflow == Overflow::everywhere || (conditions.overflow == Overflow::elementwise && !sums);
   if (conditions.overflow != Overflow::never)

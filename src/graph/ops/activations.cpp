@@ -54,6 +54,19 @@ Results glu(const Arguments& a) {
   return slice(x, dim, 0, half) * sigmoid(slice(x, dim, half, half));
 }
 
+/// Both usual forms cancel, one for each sign of the logit. This has the roundings of each.
+Results logistic_loss(const Arguments& a) {
+  const Expr x = real_self(a);
+  const Expr target = a.tensor("target");
+  const auto positive = a.optional_tensor("pos_weight");
+  Expr loss = (x - x * target) + (positive ? softplus(-x) * ((*positive - 1) * target + 1) : softplus(-x));
+  if (const auto weight = a.optional_tensor("weight")) loss = loss * *weight;
+  const int64_t reduction = a.integer("reduction", 1);
+  const Expr all = merge_last(loss, {});
+  return cast(reduction == 0 ? loss : reshape(reduction == 1 ? mean(all) : reduce(all, Fold::sum), {}),
+              target.dtype());
+}
+
 Results dropout(const Arguments& a) {
   if (a.flag("train", true) && a.number("p") != 0) {
     throw Error("dropout in training mode is random: call eval() on the module first");
@@ -96,6 +109,7 @@ Operators activation_operators() {
       {"log_sigmoid", "self", [](A a) -> Results { return -softplus(-real_self(a)); }},
       {"hardsigmoid", "self", [](A a) -> Results { return clamp(real_self(a) + 3, 0, 6) / 6; }},
       {"hardswish", "self", [](A a) -> Results { return a.self() * clamp(real_self(a) + 3, 0, 6) / 6; }},
+      {"binary_cross_entropy_with_logits", "self target weight pos_weight reduction", logistic_loss},
       {"glu", "self dim", glu},
       {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "input p train", dropout},
   };

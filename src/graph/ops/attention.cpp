@@ -27,12 +27,41 @@ Expr mark_causal(Expr x, Causal causal) {
   return x;
 }
 
+struct Forward {
+  Expr query;
+  Expr key;
+  Expr value;
+  Expr mask;
+  Expr weights;
+  Expr result;
+};
+
+/// By the query, the key, the value and the mask, if it is added.
+Results gradients(const Arguments& a, const Forward& f, double scale) {
+  const Expr of_result = reshape(a.tensor("grad_output"), f.result.shape());
+  const Expr of_weights = contract(of_result, transpose(f.value, -1, -2));
+  const Expr terms =
+      has(a.precision(), Precision::flash_backward) ? of_result * f.result : of_weights * f.weights;
+  const Expr of_scores = f.weights * (of_weights - reduce(terms, Fold::sum));
+  const auto like_operand = [&](Expr gradient, Expr operand, std::string_view name) {
+    return reshape(cast(sum_to(gradient, operand.shape()), a.tensor(name).dtype()), a.tensor(name).shape());
+  };
+  Results results{
+      like_operand(contract(of_scores, f.key, std::nullopt, scale), f.query, "query"),
+      like_operand(contract(transpose(of_scores, -1, -2), f.query, std::nullopt, scale), f.key, "key"),
+      like_operand(contract(transpose(f.weights, -1, -2), of_result), f.value, "value")};
+  if (a.has("attn_mask") && is_floating(f.mask.dtype()))
+    results.push_back(like_operand(of_scores, f.mask, "attn_mask"));
+  return results;
+}
+
 Results attention(const Arguments& a) {
   Expr query = a.tensor("query");
   Expr key = a.tensor("key");
   Expr value = a.tensor("value");
   auto mask = a.optional_tensor("attn_mask");
   const bool causal = a.flag("is_causal");
+  const bool backward = a.has("grad_output");
   if (a.number("dropout_p", 0) != 0) {
     throw Error("dropout is random: call eval() on the module first, or pass dropout_p=0");
   }
@@ -62,6 +91,7 @@ Results attention(const Arguments& a) {
   const Expr weights = mark_causal(softmax(scores), causal ? Causal::columns : Causal::no);
   weights.node().zero_if_masked = true;
   const Expr result = mark_causal(contract(weights, value), causal ? Causal::terms : Causal::no);
+  if (backward) return gradients(a, {query, key, value, mask.value_or(scores), weights, result}, scale);
   if (!sharing) return result;
   Shape shape = result.shape();
   shape.end()[-4] *= shape.end()[-3];
@@ -74,6 +104,8 @@ Results attention(const Arguments& a) {
 Operators attention_operators() {
   return {
       {"scaled_dot_product_attention sdpa", "query key value attn_mask dropout_p is_causal scale enable_gqa",
+       attention},
+      {"sdpa_backward", "grad_output query key value attn_mask dropout_p is_causal scale enable_gqa",
        attention},
   };
 }

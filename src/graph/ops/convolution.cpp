@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/operators.h"
+#include "graph/winograd.h"
 #include "roundoff/error.h"
 
 namespace roundoff {
@@ -50,12 +51,80 @@ Window window_of(const Arguments& a, const Shape& input, const Shape& kernel, bo
   return w;
 }
 
+/// [groups, outputs, channels, taps...]. A transposed convolution is a plain one with the kernel mirrored.
+Expr filters_of(Expr weight, int64_t groups, bool transposed) {
+  Expr filters = reshape(weight, joined({groups, weight.size(0) / groups, weight.size(1)}, spatial(weight)));
+  if (!transposed) return filters;
+  filters = transpose(filters, 1, 2);
+  for (int64_t axis = 3; axis < filters.rank(); ++axis) filters = flip(filters, axis);
+  return filters;
+}
+
+Expr convolve(Expr x, Expr filters, const Window& window, std::optional<Expr> bias, Precision precision) {
+  Program& program = x.program();
+  const int64_t batch = x.size(0);
+  const int64_t groups = filters.size(0);
+  const int64_t outputs = filters.size(1);
+  const int64_t channels = filters.size(2);
+  const Shape shape = joined({batch, groups * outputs}, window.output);
+  Node node{.kind = Primitive::contract,
+            .dtype = x.dtype(),
+            .shape = {batch, groups, outputs, element_count(window.output)},
+            .window = window};
+  if (bias) bias = expand(reshape(cast(*bias, x.dtype()), {groups, outputs, 1}), node.shape);
+  if (x.count() == 0) return bias ? reshape(*bias, shape) : constant(program, 0, x.dtype(), shape);
+
+  const Expr images = reshape(x, joined({batch, groups, channels}, spatial(x)));
+  const Shape ones{1, 1};
+  if (has(precision, Precision::winograd | Precision::winograd_4) && window.kernel == Shape{3, 3} &&
+      window.stride == ones && window.dilation == ones && window.spread == ones) {
+    const Expr y = winograd(images, filters, window, has(precision, Precision::winograd_4) ? 4 : 2);
+    return reshape(bias ? y + *bias : y, shape);
+  }
+  const Expr rows =
+      expand(move_axis(filters, 2, -1), joined({batch, groups, outputs}, joined(window.kernel, {channels})));
+  node.operands = {reshape(rows, {batch, groups, outputs, channels * element_count(window.kernel)}).id(),
+                   append(program, as_view(images)).id()};
+  if (bias) node.operands.push_back(bias->id());
+  return reshape(append(program, std::move(node)), shape);
+}
+
+/// The window of the convolution that takes the gradient back to an input of this size.
+Window reversed(Window w, const Shape& input) {
+  std::swap(w.stride, w.spread);
+  for (size_t i = 0; i < input.size(); ++i) w.padding[i] = w.dilation[i] * (w.kernel[i] - 1) - w.padding[i];
+  w.output = input;
+  return w;
+}
+
+/// Each window of `dense` times each element of `sparse`, summed: [sparse's channels, a group of dense's,
+/// taps...].
+Expr correlated(Expr sparse, Expr dense, const Window& w, int64_t groups) {
+  const int64_t channels = dense.size(1) / groups;
+  Expr patches = reshape(dense, joined({dense.size(0), groups, channels}, spatial(dense)));
+  const auto dim = [](size_t axis) { return 3 + static_cast<int64_t>(axis); };
+  Shape summed{0};
+  for (size_t i = 0; i < w.kernel.size(); ++i) {
+    const int64_t covered = (w.output[i] - 1) * w.stride[i] + w.dilation[i] * (w.kernel[i] - 1) + 1;
+    patches = pad(patches, dim(i), w.padding[i], covered - w.padding[i] - patches.size(dim(i)), 0);
+    summed.push_back(dim(i));
+  }
+  for (size_t i = 0; i < w.kernel.size(); ++i)
+    patches = windows(patches, dim(i), w.kernel[i], w.stride[i], w.dilation[i]);
+  patches = merge_last(patches, summed);
+  const Expr lhs = merge_last(
+      reshape(sparse, joined({sparse.size(0), groups, sparse.size(1) / groups}, w.output)), summed);
+  const Expr rhs = reshape(patches, {groups, channels * element_count(w.kernel), lhs.size(-1)});
+  return reshape(contract(lhs, transpose(rhs, 1, 2)), joined({sparse.size(1), channels}, w.kernel));
+}
+
 Results convolution(const Arguments& a) {
   const bool transposed = a.flag("transposed", a.op().starts_with("conv_transpose"));
   const Expr weight = a.tensor("weight");
   const Expr given = a.tensor("input");
-  const int64_t axes = a.op().ends_with('d') ? a.op()[a.op().size() - 2] - '0' : weight.rank() - 2;
-  const Expr x = given.rank() == axes + 1 ? unsqueeze(given, 0) : given;
+  const bool is_named = a.op().ends_with('d') && !a.has("grad_output");
+  const int64_t axes = is_named ? a.op()[a.op().size() - 2] - '0' : weight.rank() - 2;
+  const Expr x = given.rank() == axes + 1 && !a.has("grad_output") ? unsqueeze(given, 0) : given;
   const int64_t groups = a.integer("groups", 1);
   if (axes < 1 || axes > 3 || weight.rank() != axes + 2 || x.rank() != axes + 2 || groups < 1 ||
       weight.size(0) % groups != 0 || x.size(1) % groups != 0 ||
@@ -69,39 +138,23 @@ Results convolution(const Arguments& a) {
         fmt::format("expected one dtype, got input {} and weight {}", name(x.dtype()), name(weight.dtype())));
   }
 
-  // [groups, outputs, taps..., channels]. A transposed convolution is a plain one with the kernel mirrored.
-  Expr filters = reshape(weight, joined({groups, weight.size(0) / groups, weight.size(1)}, spatial(weight)));
-  if (transposed) {
-    filters = transpose(filters, 1, 2);
-    for (int64_t axis = 3; axis < filters.rank(); ++axis) filters = flip(filters, axis);
-  }
-  const int64_t batch = x.size(0);
-  const int64_t outputs = filters.size(1);
-  const int64_t channels = filters.size(2);
-  const int64_t terms = channels * element_count(spatial(weight));
-  filters = reshape(expand(move_axis(filters, 2, -1),
-                           joined({batch, groups, outputs}, joined(spatial(weight), {channels}))),
-                    {batch, groups, outputs, terms});
-
+  const Expr filters = filters_of(weight, groups, transposed);
   const Window window = window_of(a, spatial(x), spatial(weight), transposed);
-  Node node{.kind = Primitive::contract,
-            .dtype = x.dtype(),
-            .shape = {batch, groups, outputs, element_count(window.output)},
-            .window = window};
-  Expr result = constant(a.program(), 0, x.dtype(), node.shape);
-  const Expr images = append(a.program(), as_view(reshape(x, joined({batch, groups, channels}, spatial(x)))));
-  node.operands = {filters.id(), images.id()};
-  if (const auto bias = a.optional_tensor("bias")) {
-    if (bias->shape() != Shape{groups * outputs}) {
-      throw Error(
-          fmt::format("expected a bias of shape [{}], got {}", groups * outputs, to_string(bias->shape())));
-    }
-    result = expand(reshape(cast(*bias, x.dtype()), {groups, outputs, 1}), node.shape);
-    node.operands.push_back(result.id());
+  const int64_t outputs = groups * filters.size(1);
+  if (a.has("grad_output")) {
+    const Expr gradient =
+        expand(cast(a.tensor("grad_output"), x.dtype()), joined({x.size(0), outputs}, window.output));
+    const Window back = reversed(window, spatial(x));
+    return {convolve(gradient, filters_of(weight, groups, !transposed), back, std::nullopt, a.precision()),
+            transposed ? correlated(x, gradient, back, groups) : correlated(gradient, x, window, groups),
+            reshape(sum_to(gradient, joined({outputs}, Shape(window.output.size(), 1))), {outputs})};
   }
-  if (x.count() > 0) result = append(a.program(), std::move(node));
-  const Shape image = joined({groups * outputs}, window.output);
-  return reshape(result, given.rank() == x.rank() ? joined({batch}, image) : image);
+  const auto bias = a.optional_tensor("bias");
+  if (bias && bias->shape() != Shape{outputs}) {
+    throw Error(fmt::format("expected a bias of shape [{}], got {}", outputs, to_string(bias->shape())));
+  }
+  const Expr y = convolve(x, filters, window, bias, a.precision());
+  return given.rank() == x.rank() ? y : reshape(y, joined({outputs}, window.output));
 }
 
 }  // namespace
@@ -109,6 +162,10 @@ Results convolution(const Arguments& a) {
 Operators convolution_operators() {
   return {
       {"convolution", "input weight bias stride padding dilation transposed output_padding groups",
+       convolution},
+      {"convolution_backward",
+       "grad_output input weight bias_sizes stride padding dilation transposed output_padding groups "
+       "output_mask",
        convolution},
       {"conv1d conv2d conv3d", "input weight bias stride padding dilation groups", convolution},
       {"conv_transpose1d conv_transpose2d conv_transpose3d",

@@ -117,6 +117,12 @@ Operators elementwise_operators() {
        [](A a) -> Results { return map(namesake(a), floating_pair(a)); }},
       {"maximum minimum fmod remainder", "self other",
        [](A a) -> Results { return map(namesake(a), {a.self(), other(a)}); }},
+      {"fmax fmin", "self other",
+       [](A a) -> Results {
+         const Expr both = map(a.op() == "fmax" ? F::maximum : F::minimum, {a.self(), other(a)});
+         return where(test(F::isnan, {a.self()}), other(a),
+                      where(test(F::isnan, {other(a)}), a.self(), both));
+       }},
       {"clamp clip clamp_min", "self min max", clamp_between},
       {"clamp_max", "self max", clamp_between},
       {"addcmul", "self tensor1 tensor2 value",

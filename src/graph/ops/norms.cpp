@@ -95,6 +95,7 @@ Results group_norm(const Arguments& a) {
 }
 
 Results batch_norm(const Arguments& a) {
+  if (a.op() == "batch_norm" && a.tensor("input").count() == 0) return a.tensor("input");
   const Expr x = channelled(a);
   const Shape per_channel{x.size(1), 1};
   const bool training = a.flag("training");
@@ -113,6 +114,11 @@ Results batch_norm(const Arguments& a) {
   const auto average = parameter(a, "running_mean", per_channel);
   const auto spread = parameter(a, "running_var", per_channel);
   if (!average || !spread) throw Error("expected running_mean and running_var outside training");
+  if (has(a.precision(), Precision::folded_batch_norm)) {
+    Expr source = x;
+    while (source.node().kind == Primitive::view) source = Expr(a.program(), source.node().operands[0]);
+    if (source.node().kind == Primitive::contract) source.node().scale = source.node().scale.value_or(1);
+  }
   // Folded into one multiply and add, as kernels do; its error covers that of the textbook form.
   Expr scale = map(Function::rsqrt, {*spread + a.number("eps", 1e-5)});
   if (const auto weight = parameter(a, "weight", per_channel)) scale = scale * *weight;
@@ -128,8 +134,8 @@ Operators norm_operators() {
       {"rms_norm", "input normalized_shape weight eps", rms_norm},
       {"group_norm", "input num_groups weight bias eps", group_norm},
       {"native_group_norm", "input weight bias N C HxW group eps", group_norm},
-      {"batch_norm native_batch_norm", "input weight bias running_mean running_var training momentum eps",
-       batch_norm},
+      {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training",
+       "input weight bias running_mean running_var training momentum eps", batch_norm},
   };
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "graph/operators.h"
+#include "graph/taps.h"
 #include "roundoff/error.h"
 #include "tensor/formats.h"
 
@@ -30,21 +31,8 @@ Expr shaped(const Arguments& a, Expr reduced) {
 
 Results folded(const Arguments& a, Expr x, Fold fold) { return shaped(a, reduce(rows(a, x), fold)); }
 
-/// Applies a function of the last axis along `dim`.
-template <class AlongLast>
-Expr along(Expr x, int64_t dim, AlongLast function) {
-  if (x.rank() == 0) return reshape(function(reshape(x, {x.size(dim)})), {});
-  return move_axis(function(move_axis(x, dim, -1)), -1, dim);
-}
-
 Results scanned(const Arguments& a, Fold fold) {
-  return along(accumulated(a), a.integer("dim"), [&](Expr x) {
-    return append(a.program(), {.kind = Primitive::scan,
-                                .dtype = x.dtype(),
-                                .shape = x.shape(),
-                                .operands = {x.id()},
-                                .fold = fold});
-  });
+  return along(accumulated(a), a.integer("dim"), [&](Expr x) { return scan(x, fold); });
 }
 
 Expr log_sum_exp(Expr x) {
@@ -67,15 +55,15 @@ Results moments(const Arguments& a) {
   return shaped(a, spread);
 }
 
-Results vector_norm(const Arguments& a) {
-  const Expr x = rows(a, real_self(a));
-  const double order = a.number("ord", 2);
-  if (order == 2) return shaped(a, map(F::sqrt, {reduce(x * x, Fold::sum)}));
-  if (order == 0) return shaped(a, reduce(cast(cast(x, DType::boolean), x.dtype()), Fold::sum));
+/// Along the last axis.
+Expr norm(Expr x, double order) {
+  if (order == 2) return map(F::sqrt, {reduce(x * x, Fold::sum)});
+  if (order == 0) return reduce(cast(cast(x, DType::boolean), x.dtype()), Fold::sum);
   const Expr size = map(F::abs, {x});
-  if (std::isinf(order)) return shaped(a, reduce(size, order > 0 ? Fold::max : Fold::min));
-  if (order == 1) return shaped(a, reduce(size, Fold::sum));
-  return shaped(a, map(F::pow, {reduce(map(F::pow, {size, like(x, order)}), Fold::sum), like(x, 1 / order)}));
+  if (std::isinf(order))
+    return reduce(x.size(-1) == 0 ? pad(size, -1, 0, 1, 0) : size, order > 0 ? Fold::max : Fold::min);
+  if (order == 1) return reduce(size, Fold::sum);
+  return map(F::pow, {reduce(map(F::pow, {size, like(x, order)}), Fold::sum), like(x, 1 / order)});
 }
 
 Results any_or_all(const Arguments& a) {
@@ -104,20 +92,24 @@ Results max_or_min(const Arguments& a) {
   return results;
 }
 
-Results sorted(const Arguments& a, int64_t count, bool descending) {
-  Results results;
-  for (const bool positions : {false, true}) {
-    results.push_back(along(a.self(), a.integer("dim", -1), [&](Expr x) {
-      return select_first(x, count, descending ? Fold::max : Fold::min, positions);
-    }));
+/// The p-norm of each row of `self` less each row of the other operand.
+Results distances(const Arguments& a) {
+  const double order = a.number("p", 2);
+  if (a.op() == "_cdist_forward") {
+    const Expr differences = unsqueeze(a.tensor("x1"), -2) - unsqueeze(a.tensor("x2"), -3);
+    return reshape(norm(differences, order), reduced_shape(differences, {-1}, false));
   }
-  return results;
-}
-
-Results top_k(const Arguments& a) {
-  if (!a.flag("sorted", true))
-    throw Unsupported("with sorted=False the order of the result is open: sort it first");
-  return sorted(a, a.integer("k"), a.flag("largest", true));
+  const Expr x = ranked(a, "self", 2);
+  Taps firsts = reserved_taps(element_count({x.size(0), std::max<int64_t>(x.size(0) - 1, 0)}) / 2, 2);
+  Taps seconds = firsts;
+  size_t pair = 0;
+  for (int64_t i = 0; i < x.size(0); ++i) {
+    for (int64_t j = i + 1; j < x.size(0); ++j, ++pair) {
+      firsts[pair] = {{i}};
+      seconds[pair] = {{j}};
+    }
+  }
+  return reshape(norm(weighted(x, 0, firsts) - weighted(x, 0, seconds), order), {std::ssize(firsts)});
 }
 
 Results softmax_along(const Arguments& a) {
@@ -150,20 +142,6 @@ Expr variance(Expr x, Expr average, double correction, Precision precision) {
   return result;
 }
 
-Expr select_first(Expr x, int64_t count, Fold first, bool positions) {
-  if (count < 0 || count > x.size(-1)) {
-    throw Error("cannot take " + std::to_string(count) + " of " + std::to_string(x.size(-1)) + " elements");
-  }
-  Shape shape = x.shape();
-  shape.back() = count;
-  return append(x.program(), {.kind = Primitive::select,
-                              .dtype = positions ? DType::int64 : x.dtype(),
-                              .shape = shape,
-                              .operands = {x.id()},
-                              .fold = first,
-                              .positions = positions});
-}
-
 Operators reduction_operators() {
   using A = const Arguments&;
   return {
@@ -176,16 +154,16 @@ Operators reduction_operators() {
       {"argmax argmin", "self dim keepdim", [](A a) -> Results { return shaped(a, position_of_extreme(a)); }},
       {"any all", "self dim keepdim", any_or_all},
       {"var std var_mean std_mean", "self dim correction keepdim unbiased", moments},
-      {"linalg_vector_norm", "self ord dim keepdim dtype", vector_norm},
+      {"linalg_vector_norm", "self ord dim keepdim dtype",
+       [](A a) -> Results { return shaped(a, norm(rows(a, real_self(a)), a.number("ord", 2))); }},
       {"logsumexp", "self dim keepdim",
        [](A a) -> Results { return shaped(a, log_sum_exp(rows(a, floating(a.self())))); }},
       {"cumsum", "self dim dtype", [](A a) { return scanned(a, Fold::sum); }},
       {"cumprod", "self dim dtype", [](A a) { return scanned(a, Fold::product); }},
       {"softmax log_softmax _safe_softmax", "self dim dtype", softmax_along},
       {"_softmax _log_softmax", "self dim half_to_float", softmax_along},
-      {"sort", "self dim descending stable",
-       [](A a) { return sorted(a, a.self().size(a.integer("dim", -1)), a.flag("descending")); }},
-      {"topk", "self k dim largest sorted", top_k},
+      {"_cdist_forward", "x1 x2 p compute_mode", distances},
+      {"_pdist_forward", "self p", distances},
   };
 }
 
