@@ -1,0 +1,1 @@
+"""Reading ONNX models. Imported only when `fn` is one."""

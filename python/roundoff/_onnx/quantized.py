@@ -1,0 +1,146 @@
+"""Casts and quantised operators."""
+
+from typing import Any
+
+from roundoff._arrays import HOLDERS
+from roundoff._builder import Tensor, call
+from roundoff._core import Unsupported
+from roundoff._onnx.converters import CONVERTERS, by_channel, converts, format_of
+from roundoff._onnx.windows import convolution
+
+
+def _cast(x: Tensor, format: str, saturate: int, round_mode: str) -> Tensor:
+    if format == "float8_e8m0fnu" and round_mode != "nearest":
+        raise Unsupported(f"round_mode '{round_mode}' has no error rule")
+    if format.startswith(("float8", "float6", "float4")):
+        return Tensor(x.quantize(format=format, saturate=saturate).value, format)
+    if format in HOLDERS:  # integers keep their low bits
+        return Tensor(x.to("uint8")[..., None].unpack(format)[..., 0].value, format)
+    return x.to(format)
+
+
+CONVERTERS.update(
+    Cast=lambda x, *, to, saturate=1, round_mode="up": _cast(x, format_of(to), saturate, round_mode),
+    CastLike=lambda x, like, *, saturate=1, round_mode="up": _cast(x, like.format, saturate, round_mode),
+    BitCast=lambda x, *, to: x.bitcast(format_of(to)),
+)
+
+
+@converts("QuantizeLinear", "com.microsoft.QuantizeLinear")
+def quantize(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,
+) -> Tensor:
+    format = format_of(output_dtype) if output_dtype else "uint8" if zero_point is None else zero_point.format
+    if precision:
+        x, scale = x.to(format_of(precision)), scale.to(format_of(precision))
+    codes = x.quantize(
+        scale, zero_point, format=format, axis=axis, block_size=block_size or None, saturate=saturate
+    )
+    return Tensor(codes.value, format)
+
+
+@converts("DequantizeLinear", "com.microsoft.DequantizeLinear")
+def dequantize(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Tensor:
+    dtype = format_of(output_dtype) if output_dtype else None
+    return x.dequantize(scale, zero_point, axis=axis, block_size=block_size or None, dtype=dtype)
+
+
+def _centred(codes: Tensor, zero_point: Tensor | None, axis: int) -> Tensor:
+    if zero_point is None:
+        return codes.to("int32")
+    is_vector = zero_point.ndim == 1 and codes.ndim > 1
+    return codes.to("int32") - (zero_point.reshape(-1, *[1] * (-1 - axis)) if is_vector else zero_point)
+
+
+@converts("MatMulInteger")
+def integer_product(
+    a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
+) -> Tensor:
+    return _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
+
+
+@converts("ConvInteger")
+def integer_convolution(
+    x: Tensor,
+    weight: Tensor,
+    x_zero: Tensor | None = None,
+    weight_zero: Tensor | None = None,
+    **attributes: Any,
+) -> Tensor:
+    return convolution(_centred(x, x_zero, -1), _centred(weight, weight_zero, -weight.ndim), **attributes)
+
+
+@converts("QLinearMatMul")
+def quantized_product(
+    a: Tensor,
+    a_scale: Tensor,
+    a_zero: Tensor,
+    b: Tensor,
+    b_scale: Tensor,
+    b_zero: Tensor,
+    scale: Tensor,
+    zero: Tensor,
+) -> Tensor:
+    left = a.dequantize(a_scale, a_zero, axis=-2, dtype="float32")
+    return quantize(left @ b.dequantize(b_scale, b_zero, axis=-1, dtype="float32"), scale, zero)
+
+
+@converts("QLinearConv")
+def quantized_convolution(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero: Tensor,
+    weight: Tensor,
+    weight_scale: Tensor,
+    weight_zero: Tensor,
+    scale: Tensor,
+    zero: Tensor,
+    bias: Tensor | None = None,
+    **attributes: Any,
+) -> Tensor:
+    sums = integer_convolution(x, weight, x_zero, weight_zero, **attributes)
+    sums = sums if bias is None else sums + by_channel(bias, sums)
+    return quantize(sums.dequantize(x_scale * weight_scale, axis=1), scale, zero)
+
+
+@converts("com.microsoft.MatMulNBits")
+def packed_product(
+    x: Tensor,
+    packed: Tensor,
+    scales: Tensor,
+    zero_points: Tensor | None = None,
+    group_index: Tensor | None = None,
+    bias: Tensor | None = None,
+    *,
+    K: int,
+    N: int,
+    block_size: int,
+    bits: int = 4,
+    accuracy_level: int = 0,
+) -> Tensor:
+    format = f"uint{bits}"
+    codes, scales = packed.reshape(N, -1).unpack(format)[:, :K], scales.reshape(N, -1)
+    zeros = None if zero_points is None else zero_points.reshape(N, -1)
+    if zeros is not None and not zeros.is_floating:
+        zeros = zeros.unpack(format)[:, : scales.shape[1]]
+    if group_index is not None:
+        scales = scales.index_select(1, group_index[:K])
+        zeros = None if zeros is None else zeros.index_select(1, group_index[:K])
+    zero_point = 2 ** (bits - 1) if zeros is None else zeros
+    return call("quantized_linear", x, codes, scales, zero_point, bias=bias, block_size=block_size)
