@@ -8,7 +8,39 @@ from roundoff._builder import Tensor, call
 from roundoff._core import Error
 from roundoff._onnx.converters import CONVERTERS, chosen, converts, number
 
-_UNARY = ["Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Expm1", "Floor", "IsNaN", "Log", "Log1p", "Mish", "Neg", "Reciprocal", "Relu", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Sqrt", "Tan", "Tanh", "HardSwish"]
+_UNARY = [
+    "Abs",
+    "Acos",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
+    "Ceil",
+    "Cos",
+    "Cosh",
+    "Erf",
+    "Exp",
+    "Expm1",
+    "Floor",
+    "IsNaN",
+    "Log",
+    "Log1p",
+    "Mish",
+    "Neg",
+    "Reciprocal",
+    "Relu",
+    "Round",
+    "Sigmoid",
+    "Sign",
+    "Sin",
+    "Sinh",
+    "Softplus",
+    "Sqrt",
+    "Tan",
+    "Tanh",
+    "HardSwish",
+]
 _RENAMED = {
     "Add": "add",
     "Sub": "sub",

@@ -12,7 +12,7 @@ from roundoff._onnx.windows import convolution
 def _cast(x: Tensor, format: str, saturate: int, round_mode: str) -> Tensor:
     if format == "float8_e8m0fnu" and round_mode != "nearest":
         raise Unsupported(f"round_mode '{round_mode}' has no error rule")
-    if format.startswith(("float8", "float6", "float4")):
+    if format.startswith(("float8_", "float6_", "float4_")):
         return Tensor(x.quantize(format=format, saturate=saturate).value, format)
     if format in HOLDERS:  # integers keep their low bits
         return Tensor(x.to("uint8")[..., None].unpack(format)[..., 0].value, format)

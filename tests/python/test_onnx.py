@@ -1,0 +1,284 @@
+"""ONNX models in place of `fn`, against ONNX's own test cases and ONNX Runtime."""
+
+import re
+import warnings
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from onnx import helper, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+from onnxruntime import quantization
+from support import randn
+from torch import nn
+
+import roundoff
+
+RANDOM = np.random.default_rng(0)
+# Cases whose stated output is not the operator's exact result.
+NOT_EXACT = {
+    r"cast(like)?_FLOAT(16)?_to_U?INT[24]": "out of range, which the standard leaves undefined",
+    r"averagepool_2d_ceil_last_window_starts_on_pad": "given to four digits",
+    r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
+}
+
+
+def as_arrays(values):
+    return [numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in values]
+
+
+def test_the_outputs_of_the_standards_node_cases_are_rounding():
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases(None)
+    passed, failed = 0, {}
+    for case in cases:
+        inputs, outputs = map(as_arrays, case.data_sets[0])
+        if re.match("|".join(NOT_EXACT), case.name.removeprefix("test_")):
+            continue
+        try:
+            verdict = roundoff.check(outputs, case.model, *inputs)
+        except roundoff.Error as error:
+            if not isinstance(error, roundoff.Unsupported) and not re.search(
+                "uint64|object|random", str(error)
+            ):
+                failed[case.name] = str(error)
+            continue
+        passed += bool(verdict) and not verdict.weak
+        if not verdict:
+            failed[case.name] = verdict.reason
+    assert not failed
+    assert passed > 0.85 * len(cases)
+
+
+def run(model, level=onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL, saved="", **inputs):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level, options.optimized_model_filepath = level, str(saved)
+    options.log_severity_level = 3
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+    return onnxruntime.InferenceSession(source, options).run(None, inputs)
+
+
+def assert_runtime_is_right(model, **inputs):
+    outputs = run(model, **inputs)
+    expected = roundoff.expect(model, inputs)
+    expected.assert_correct(outputs)
+    assert not expected.check([np.flip(output) for output in outputs])
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.places = nn.Embedding(50, 32), nn.Embedding(16, 32)
+        self.layer = nn.TransformerEncoderLayer(
+            32, 4, 64, activation="gelu", batch_first=True, norm_first=True
+        )
+        self.norm = nn.RMSNorm(32)
+
+    def forward(self, x):
+        length = x.shape[1]
+        h = self.words(x) + self.places(torch.arange(length))
+        h = self.layer(h, torch.full((length, length), -torch.inf).triu(1), is_causal=True)
+        return (self.norm(h) @ self.words.weight.T).log_softmax(-1)
+
+
+def segmenter():
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 3, 2, 1),
+        nn.BatchNorm2d(8),
+        nn.Hardswish(),
+        nn.MaxPool2d(3, 2, 1, ceil_mode=True),
+        nn.Conv2d(8, 8, 3, padding=1, groups=4, padding_mode="reflect"),
+        nn.GroupNorm(2, 8),
+        nn.SiLU(),
+        nn.Upsample(scale_factor=3, mode="bilinear"),
+        nn.ConvTranspose2d(8, 4, 3, 2, 1, 1),
+        nn.AvgPool2d(3, 2, 1),
+        nn.PixelShuffle(2),
+    )
+
+
+def export(make, example, path, **options):
+    with torch.random.fork_rng(), warnings.catch_warnings(action="ignore"):
+        torch.manual_seed(0)
+        return torch.onnx.export(make().eval(), (example,), path, input_names=["x"], verbose=False, **options)
+
+
+@pytest.fixture(scope="module")
+def decoder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("exported") / "decoder.onnx"
+    example = torch.zeros(2, 5, dtype=torch.int64)
+    return path, export(
+        Decoder, example, path, dynamic_shapes=[{0: "batch", 1: "length"}], external_data=True
+    )
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (3, 4)])
+def test_an_exported_transformer_with_external_data_and_dynamic_axes(decoder, shape):
+    path, program = decoder
+    assert path.with_suffix(".onnx.data").stat().st_size > 0
+    x = RANDOM.integers(0, 50, shape)
+    assert_runtime_is_right(path, x=x)
+    for model in (str(path), onnx.load(path), program):
+        roundoff.assert_correct(run(path, x=x), model, torch.from_numpy(x))
+
+
+def test_a_model_that_onnx_runtime_has_fused(decoder, tmp_path):
+    x, fused = RANDOM.integers(0, 50, (2, 7)), tmp_path / "fused.onnx"
+    run(onnx.load(decoder[0]), onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED, fused, x=x)
+    assert "com.microsoft" in {node.domain for node in onnx.load(fused).graph.node}
+    assert_runtime_is_right(fused, x=x)
+
+
+def test_missing_external_data_is_named(decoder, tmp_path):
+    x, moved = np.zeros((1, 4), np.int64), tmp_path / "moved.onnx"
+    moved.write_bytes(decoder[0].read_bytes())
+    with pytest.raises(roundoff.Error, match=r"decoder\.onnx\.data"):
+        roundoff.expect(moved, x)
+    with pytest.raises(roundoff.Error, match="give the model's path"):
+        roundoff.expect(onnx.load(decoder[0], load_external_data=False), x)
+
+
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        (segmenter, (2, 3, 21, 18)),
+        (lambda: nn.LSTM(8, 12, 2, bidirectional=True), (6, 3, 8)),
+        (lambda: nn.GRU(8, 12, batch_first=True), (3, 6, 8)),
+    ],
+    ids=["segmenter", "lstm", "gru"],
+)
+@pytest.mark.parametrize("opset", [11, 17])
+def test_models_from_the_torchscript_exporter(make, shape, opset, tmp_path):
+    x = randn(*shape, dtype=torch.float32)
+    export(make, x, tmp_path / "model.onnx", dynamo=False, opset_version=opset)
+    assert_runtime_is_right(tmp_path / "model.onnx", x=x.numpy())
+
+
+def parsed(text, opset=21, **constants):
+    model = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1, "mine": 1]> {text}'
+    )
+    model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in constants.items())
+    return model
+
+
+def normal(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+X = normal(6, 96)
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_models_that_onnx_runtime_has_quantised(form, tmp_path):
+    model = parsed(
+        "m (float[6, 96] x) => (float[6, 24] y) { h = MatMul(x, a) r = Relu(h) y = MatMul(r, b) }",
+        a=normal(96, 48),
+        b=normal(48, 24),
+    )
+    batches = iter([{"x": X}])
+
+    class Calibration:
+        def get_next(self):
+            return next(batches, None)
+
+    path = tmp_path / "quantised.onnx"
+    # Without VNNI, 16-bit pairs of full-range products saturate.
+    options = {"per_channel": True, "reduce_range": True}
+    if form == "dynamic":
+        quantization.quantize_dynamic(model, path, **options)
+    else:
+        quantization.quantize_static(model, path, Calibration(), quantization.QuantFormat[form], **options)
+    assert_runtime_is_right(path, x=X)
+    assert not roundoff.check(run(model, x=X), path, X)
+
+
+@pytest.mark.parametrize(("bits", "zero_points"), [(4, None), (4, "packed"), (4, "float"), (8, "packed")])
+def test_matmul_nbits(bits, zero_points):
+    n, k, blocks = 24, 80, 3
+    constants = {
+        "b": RANDOM.integers(0, 256, (n, blocks, 4 * bits), np.uint8),
+        "s": np.abs(normal(n * blocks)) / 10,
+    }
+    if zero_points:
+        packed = RANDOM.integers(0, 256, n * -(-blocks * bits // 8), np.uint8)
+        constants["z"] = packed if zero_points == "packed" else 8 + normal(n * blocks)
+    node = f"com.microsoft.MatMulNBits<K={k}, N={n}, bits={bits}, block_size=32>(x, {', '.join(constants)})"
+    model = parsed(f"m (float[2, 3, {k}] x) => (float[2, 3, {n}] y) {{ y = {node} }}", **constants)
+    assert_runtime_is_right(model, x=normal(2, 3, k))
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = com.microsoft.FastGelu(x, g)",
+        "y = com.microsoft.BiasGelu(x, g)",
+        "y = com.microsoft.QuickGelu<alpha=1.5>(x)",
+        "y = com.microsoft.FusedMatMul<transB=1, alpha=0.3>(x, x)",
+        "y = com.microsoft.SkipLayerNormalization<epsilon=0.1>(x, x, g, g, g)",
+        'n, "", "", s = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=0.1>(x, x, g) y = Mul(n, s)',
+        "y = SimplifiedLayerNormalization<epsilon=0.1>(x, g)",
+        'y = Einsum<equation="abk,acl,k,l->cb">(x, x, g, g)',
+        "y = AveragePool<kernel_shape=[5], strides=[4], pads=[1, 1], ceil_mode=1, count_include_pad=1>(x)",
+        'y = com.microsoft.FusedConv<activation="LeakyRelu", activation_params=[0.3], pads=[2, 0]>(x, w)',
+        "y = ConvTranspose<strides=[3], pads=[0, 2], output_padding=[1]>(x, w)",
+    ],
+)
+def test_operators_and_forms_without_a_node_case(nodes):
+    text = f"m (float[2, 3, 96] x) => (float[?, ?] y) {{ {nodes} }}"
+    model = parsed(text, g=normal(96), w=normal(3, 3, 4))
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    assert_runtime_is_right(model, x=X.reshape(2, 3, 96))
+
+
+TWO_WAY = parsed(
+    """m (float[n, 96] a, float[96] b, float gain) => (float[n, 96] sum, float[n, 96] leaky) {
+        sum = Add(a, b)
+        leaky = mine.Scaled<slope=0.25>(a, gain)
+    }
+    <domain: "mine", opset_import: ["": 21]>
+    Scaled<slope>(x, by) => (y) { r = LeakyRelu<alpha: float = @slope>(x) y = Mul(r, by) }""",
+    gain=np.array(2, np.float32),
+)
+
+
+def test_inputs_and_outputs_by_position_or_by_name_and_functions():
+    b = X[0]
+    outputs = [X + b, np.where(X > 0, X, X / 4) * 2]
+    roundoff.assert_correct(outputs, TWO_WAY, X, b)
+    roundoff.assert_correct(outputs, TWO_WAY, {"b": b, "a": X})
+    roundoff.assert_correct({"leaky": outputs[1], "sum": outputs[0]}, TWO_WAY, X, kwargs={"b": b})
+    assert roundoff.check(outputs, TWO_WAY, X, b, kwargs={"gain": 3}).output == 1
+    roundoff.assert_correct([outputs[0], outputs[1] * 1.5], TWO_WAY, X, b, kwargs={"gain": 3})
+    with pytest.raises(roundoff.Error, match=r"outputs are \['sum', 'leaky'\], but actual has \['sum'\]"):
+        roundoff.check({"sum": outputs[0]}, TWO_WAY, X, b)
+
+
+def single(node, opset=21):
+    return parsed(f"m (float[6, 96] x) => (float[6, 96] y) {{ {node} }}", opset)
+
+
+BAD_CALLS = {
+    r"inputs are \['a', 'b'\], but got \['a'\]": (TWO_WAY, X),
+    r"but got \['a', 'c'\]": (TWO_WAY, {"a": X, "c": X}),
+    r"'a' is float64 \[6, 96\], but the model takes float32 \[n, 96\]": (TWO_WAY, X.astype(np.float64), X[0]),
+    r"'b' is float32 \[95\], but the model takes float32 \[96\]": (TWO_WAY, X, X[0, 1:]),
+    "the Det node 'd': the operator Det has no error rule": (single("[d] y = Det(x)"), X),
+    "mine.Unknown has no error rule": (single("y = mine.Unknown(x)"), X),
+    "unexpected keyword argument 'twist'": (single("y = Relu<twist=1>(x)"), X),
+    "it is random": (single("y = RandomNormalLike(x)"), X),
+    "'z' is used before": (single("y = Relu(z)"), X),
+    "version_converter": (single("y = Relu(x)", 6), X),
+    "the MatMul node: matmul: cannot multiply": (single("y = MatMul(x, x)"), X),
+    r"cannot read absent\.onnx": ("absent.onnx", X),
+    "is not an ONNX model": (__file__, X),
+    "is empty": (helper.make_model(helper.make_graph([], "m", [], [])), X),
+}
+
+
+@pytest.mark.parametrize("message", BAD_CALLS)
+def test_bad_input_is_an_error_that_names_the_cause(message):
+    with pytest.raises(roundoff.Error, match=message):
+        roundoff.expect(*BAD_CALLS[message])
