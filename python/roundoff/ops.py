@@ -20,7 +20,7 @@ __all__ = ["Tensor", "arange", "computation"]
 
 
 def computation(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Marks `function` as one that gets a `Tensor` for each array. Arrays that it captures may be used too."""
+    """Marks `function` as one that gets a `Tensor` for each array. It may also use captured arrays."""
     return update_wrapper(Computation(function), function, updated=())
 
 

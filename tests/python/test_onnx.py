@@ -21,7 +21,8 @@ RANDOM = np.random.default_rng(0)
 NOT_EXACT = {
     r"cast(like)?_FLOAT(16)?_to_U?INT[24]": "out of range, which the standard leaves undefined",
     r"averagepool_2d_ceil_last_window_starts_on_pad": "given to four digits",
-    r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
+    r"(mish|selu|softplus).*_expanded_ver29": "computed in float32, although the model casts to float64",
+    r"averagepool_3d_dilations_large.*pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
 }
 
 
@@ -184,7 +185,7 @@ def test_models_that_onnx_runtime_has_quantised(form, tmp_path):
         def get_next(self):
             return next(batches, None)
 
-    path = tmp_path / "quantised.onnx"
+    path, unquantised = tmp_path / "quantised.onnx", run(model, x=X)
     # Without VNNI, 16-bit pairs of full-range products saturate.
     options = {"per_channel": True, "reduce_range": True}
     if form == "dynamic":
@@ -192,7 +193,7 @@ def test_models_that_onnx_runtime_has_quantised(form, tmp_path):
     else:
         quantization.quantize_static(model, path, Calibration(), quantization.QuantFormat[form], **options)
     assert_runtime_is_right(path, x=X)
-    assert not roundoff.check(run(model, x=X), path, X)
+    assert not roundoff.check(unquantised, path, X)
 
 
 @pytest.mark.parametrize(("bits", "zero_points"), [(4, None), (4, "packed"), (4, "float"), (8, "packed")])

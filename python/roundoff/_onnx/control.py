@@ -1,4 +1,4 @@
-"""Branches, loops and sequences. Conditions are evaluated, so only the path that the inputs take is stated."""
+"""Branches, loops and sequences. Only the path that the inputs take is stated."""
 
 from collections.abc import Callable, Sequence
 from itertools import count

@@ -1,7 +1,7 @@
 """The table of ONNX operators, and what their converters share.
 
-A converter takes a node's inputs by position and its attributes by name, so one parameter serves where a later
-opset made an attribute an input. It also gets `node` if it has that parameter.
+A converter takes a node's inputs by position and its attributes by name, so one parameter serves where a
+later opset made an attribute an input. It also gets `node` if it has that parameter.
 """
 
 from collections.abc import Callable, Sequence

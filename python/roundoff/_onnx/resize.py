@@ -103,7 +103,7 @@ def resize(
             nearest = constant([*map(chosen("nearest_mode", nearest_mode, _NEAREST), places)])
             y = y.index_select(axis.dim, nearest.clamp(0, axis.old - 1))
             continue
-        # Which elements take part is settled exactly. Their weights come from float32 coordinates, as in kernels.
+        # The taps are chosen exactly. Their weights come from float32 coordinates, as in kernels.
         shrink = min(axis.scale, Fraction(1)) if antialias else Fraction(1)
         reach = radius / shrink
         taps = constant([[ceil(place - reach) + k for k in range(floor(2 * reach) + 1)] for place in places])

@@ -1,0 +1,1 @@
+"""The operators and the backends of `backend_corpus`."""
