@@ -57,7 +57,7 @@ class Module(torch.nn.Module):
         self.fn = fn
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.fn(*inputs)
+        return self.fn(*inputs).to(inputs[0].dtype)
 
 
 def in_onnx_runtime(work: Work) -> Outputs:

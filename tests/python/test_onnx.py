@@ -166,34 +166,50 @@ def parsed(text, opset=21, **constants):
 
 
 def normal(*shape):
-    return RANDOM.standard_normal(shape).astype(np.float32)
+    return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
 
 
 X = normal(6, 96)
 
 
+NETWORK = """m (float[6, 4, 4, 6] x) => (float[6, 24] y) {
+    c = Conv<pads=[1, 1, 1, 1]>(x, w, bias)
+    s = Sigmoid(c)
+    g = Mul(c, s)
+    l = LeakyRelu(g)
+    r = Add(l, x)
+    p = AveragePool<kernel_shape=[2, 2]>(r)
+    both = Concat<axis=1>(p, p)
+    means = GlobalAveragePool(both)
+    flat = Flatten(means)
+    h = Gemm<transB=1>(flat, a, offsets)
+    y = MatMul(h, b)
+}"""
+
+
 @pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
-def test_models_that_onnx_runtime_has_quantised(form, tmp_path):
-    model = parsed(
-        "m (float[6, 96] x) => (float[6, 24] y) { h = MatMul(x, a) r = Relu(h) y = MatMul(r, b) }",
-        a=normal(96, 48),
-        b=normal(48, 24),
-    )
-    batches = iter([{"x": X}])
+@pytest.mark.parametrize("fused", [False, True])
+def test_models_that_onnx_runtime_has_quantised(form, fused, tmp_path):
+    weights = {"w": (4, 4, 3, 3), "bias": (4,), "a": (16, 8), "offsets": (16,), "b": (16, 24)}
+    model = parsed(NETWORK, **{name: normal(*shape) / 3 for name, shape in weights.items()})
+    x = X.reshape(6, 4, 4, 6)
+    batches = iter([{"x": x}])
 
     class Calibration:
         def get_next(self):
             return next(batches, None)
 
-    path, unquantised = tmp_path / "quantised.onnx", run(model, x=X)
+    path, unquantised = tmp_path / "quantised.onnx", run(model, x=x)
     # Without VNNI, 16-bit pairs of full-range products saturate.
     options = {"per_channel": True, "reduce_range": True}
     if form == "dynamic":
         quantization.quantize_dynamic(model, path, **options)
     else:
         quantization.quantize_static(model, path, Calibration(), quantization.QuantFormat[form], **options)
-    assert_runtime_is_right(path, x=X)
-    assert not roundoff.check(unquantised, path, X)
+    if fused:
+        run(onnx.load(path), onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED, path, x=x)
+    assert_runtime_is_right(path, x=x)
+    assert not roundoff.check(unquantised, path, x)
 
 
 @pytest.mark.parametrize(("bits", "zero_points"), [(4, None), (4, "packed"), (4, "float"), (8, "packed")])
@@ -211,27 +227,78 @@ def test_matmul_nbits(bits, zero_points):
     assert_runtime_is_right(model, x=normal(2, 3, k))
 
 
-@pytest.mark.parametrize(
-    "nodes",
-    [
-        "y = com.microsoft.FastGelu(x, g)",
-        "y = com.microsoft.BiasGelu(x, g)",
-        "y = com.microsoft.QuickGelu<alpha=1.5>(x)",
-        "y = com.microsoft.FusedMatMul<transB=1, alpha=0.3>(x, x)",
-        "y = com.microsoft.SkipLayerNormalization<epsilon=0.1>(x, x, g, g, g)",
-        'n, "", "", s = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=0.1>(x, x, g) y = Mul(n, s)',
-        "y = SimplifiedLayerNormalization<epsilon=0.1>(x, g)",
-        'y = Einsum<equation="abk,acl,k,l->cb">(x, x, g, g)',
-        "y = AveragePool<kernel_shape=[5], strides=[4], pads=[1, 1], ceil_mode=1, count_include_pad=1>(x)",
-        'y = com.microsoft.FusedConv<activation="LeakyRelu", activation_params=[0.3], pads=[2, 0]>(x, w)',
-        "y = ConvTranspose<strides=[3], pads=[0, 2], output_padding=[1]>(x, w)",
-    ],
-)
+OPERANDS = {
+    "gain": normal(96),
+    "filters": normal(3, 3, 4),
+    "projection": normal(96, 48) / 10,
+    "biases": normal(48),
+    "narrow": normal(2, 3, 32),
+    "other": normal(2, 3, 32)[::-1],
+    "past": normal(2, 2, 4, 16),
+    "cos": np.cos(normal(9, 8)),
+    "sin": np.sin(normal(9, 8)),
+    "places": np.array([[4, 0, 8], [1, 2, 3]]),
+    "start": np.array([5]),
+    "kept": np.array([[1, 1, 0], [0, 1, 1]], np.int32),
+    "lengths": np.array([3, 2], np.int32),
+    "bytes": RANDOM.integers(0, 256, (9, 32), np.uint8),
+    "nibbles": RANDOM.integers(-8, 8, (9, 64)).astype("int4"),
+    "scales": normal(9, 2),
+    "zeros": RANDOM.integers(0, 256, (9, 1), np.uint8),
+    "lasts3": np.array([2, 2], np.int32),
+    "total3": np.array(3, np.int32),
+}
+HEADS = "num_heads=6, kv_num_heads=2"
+NODES = [
+    "y = com.microsoft.FastGelu(x, gain)",
+    "y = com.microsoft.BiasGelu(x, gain)",
+    "y = com.microsoft.QuickGelu<alpha=1.5>(x)",
+    "y = com.microsoft.FusedMatMul<transB=1, alpha=0.3>(x, x)",
+    'r = Flatten<axis=2>(x) y = com.microsoft.FusedGemm<activation="LeakyRelu", activation_alpha=0.3>(r, projection)',
+    'y = com.microsoft.FusedConv<activation="LeakyRelu", activation_params=[0.3], pads=[2, 0]>(x, filters)',
+    "y = com.microsoft.SkipLayerNormalization<epsilon=0.1>(x, x, gain, gain, gain)",
+    'n, "", "", s = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=0.1>(x, x, gain) y = Mul(n, s)',
+    "y = SimplifiedLayerNormalization<epsilon=0.1>(x, gain)",
+    "y = com.microsoft.RotaryEmbedding(x, places, cos, sin)",
+    "y = com.microsoft.RotaryEmbedding<interleaved=1, num_heads=3, rotary_embedding_dim=16>(x, start, cos, sin)",
+    "y = com.microsoft.Attention<num_heads=2>(x, projection, biases, kept)",
+    "y = com.microsoft.Attention<num_heads=2, unidirectional=1>(x, projection, biases, lengths)",
+    "y, k, v = com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1, scale=0.4>"
+    '(narrow, other, narrow, gain, "", "", past, past)',
+    f'y, k, v = com.microsoft.GroupQueryAttention<{HEADS}>(x, narrow, other, "", "", lasts3, total3)',
+    "y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=2, do_rotary=1, local_window_size=2>"
+    '(x, "", "", "", "", lasts3, total3, cos, sin)',
+    "y = com.microsoft.GatherBlockQuantized<block_size=32>(bytes, places, scales)",
+    "y = com.microsoft.GatherBlockQuantized<block_size=32>(bytes, places, scales, zeros)",
+    "y = com.microsoft.GatherBlockQuantized<block_size=32>(nibbles, places, scales)",
+    'y = Einsum<equation="abk,acl,k,l->cb">(x, x, gain, gain)',
+    "y = AveragePool<kernel_shape=[5], strides=[4], pads=[1, 1], ceil_mode=1, count_include_pad=1>(x)",
+    "y = ConvTranspose<strides=[3], pads=[0, 2], output_padding=[1]>(x, filters)",
+    'y = ConvTranspose<strides=[2], auto_pad="SAME_LOWER">(x, filters)',
+]
+
+
+def of_any_shape(nodes, inputs, outputs="y", **constants):
+    model = parsed(f"m () => () {{ {nodes} }}", **constants)
+    for values, names in ((model.graph.input, inputs), (model.graph.output, outputs)):
+        values.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names)
+    return model
+
+
+@pytest.mark.parametrize("nodes", NODES, ids=lambda nodes: re.findall(r"[A-Z]\w+", nodes)[-1])
 def test_operators_and_forms_without_a_node_case(nodes):
-    text = f"m (float[2, 3, 96] x) => (float[?, ?] y) {{ {nodes} }}"
-    model = parsed(text, g=normal(96), w=normal(3, 3, 4))
-    model.graph.output[0].type.tensor_type.ClearField("shape")
-    assert_runtime_is_right(model, x=X.reshape(2, 3, 96))
+    assert_runtime_is_right(of_any_shape(nodes, "x", **OPERANDS), x=X.reshape(2, 3, 96))
+
+
+@pytest.mark.parametrize(("batch", "length", "capacity"), [(2, 1, 4), (1, 3, 4), (2, 1, 8)])
+def test_grouped_attention_with_a_cache(batch, length, capacity):
+    node = f"y, k, v = com.microsoft.GroupQueryAttention<{HEADS}, do_rotary=1, rotary_interleaved=1>"
+    sizes = {"lasts": np.full(batch, 3 + length, np.int32), "total": np.array(4 + length, np.int32)}
+    model = of_any_shape(f"{node}(q, a, b, p, p, lasts, total, cos, sin)", "qabp", "ykv", **OPERANDS, **sizes)
+    keys, values = normal(2, batch, length, 32)
+    assert_runtime_is_right(
+        model, q=normal(batch, length, 96), a=keys, b=values, p=normal(batch, 2, capacity, 16)
+    )
 
 
 TWO_WAY = parsed(

@@ -60,7 +60,6 @@ _RENAMED = {
     "BitwiseNot": "bitwise_not",
     "Where": "where",
     "PRelu": "_prelu_kernel",
-    "com.microsoft.Gelu": "gelu",
 }
 
 
@@ -118,18 +117,3 @@ def dropout(
     if training_mode is not None and training_mode and (ratio is None or number(ratio) != 0):
         raise Error("dropout in training mode is random: call eval() on the module before exporting it")
     return x, x.ones_like("bool")
-
-
-@converts("com.microsoft.BiasGelu")
-def biased_gelu(x: Tensor, bias: Tensor) -> Tensor:
-    return (x + bias).gelu()
-
-
-@converts("com.microsoft.FastGelu")
-def tanh_gelu(x: Tensor, bias: Tensor | None = None) -> Tensor:
-    return (x if bias is None else x + bias).gelu("tanh")
-
-
-@converts("com.microsoft.QuickGelu")
-def sigmoid_gelu(x: Tensor, *, alpha: float = 1.702) -> Tensor:
-    return x * (x * alpha).sigmoid()

@@ -1,9 +1,8 @@
-"""Norms and attention."""
+"""Norms."""
 
-from typing import Any
 
 from roundoff._builder import Tensor, call, results
-from roundoff._onnx.converters import Node, axis_of, converts, format_of
+from roundoff._onnx.converters import axis_of, converts, format_of
 from roundoff._onnx.shapes import pad_axis
 
 
@@ -36,22 +35,6 @@ def rms_norm(
     x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Tensor:
     return _with_affine("rms_norm", x, axis, epsilon, weight=scale)[0].to(scale.dtype)
-
-
-@converts("com.microsoft.SkipLayerNormalization")
-def skip_layer_norm(
-    x: Tensor, skip: Tensor, scale: Tensor, shift: Any = None, bias: Any = None, *, epsilon: float = 1e-12
-) -> tuple[Tensor, ...]:
-    total = x + skip if bias is None else x + skip + bias
-    return *layer_norm(total, scale, shift, epsilon=epsilon), total
-
-
-@converts("com.microsoft.SkipSimplifiedLayerNormalization")
-def skip_rms_norm(
-    x: Tensor, skip: Tensor, scale: Tensor, bias: Any = None, *, epsilon: float = 1e-12
-) -> tuple[Tensor | None, ...]:
-    total = x + skip if bias is None else x + skip + bias
-    return rms_norm(total, scale, epsilon=epsilon), None, None, total
 
 
 @converts("InstanceNormalization")
@@ -101,28 +84,3 @@ def local_response_norm(
 ) -> Tensor:
     sums = pad_axis(x * x, 1, (size - 1) // 2, size // 2).unfold(1, size, 1).sum(-1)
     return x / (sums * (alpha / size) + bias) ** beta
-
-
-@converts("Attention")
-def attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor | None = None,
-    *cache: Tensor | None,
-    is_causal: int = 0,
-    scale: float | None = None,
-    q_num_heads: int = 0,
-    kv_num_heads: int = 0,
-    node: Node,
-    **rarer: Any,
-) -> Any:
-    defaults = {"softcap": 0, "qk_matmul_output_mode": 0, "left_window_size": -1, "right_window_size": -1}
-    is_plain = not cache and not any(node.outputs[1:]) and rarer.items() <= defaults.items()
-    if not is_plain or (mask is not None and (is_causal or mask.shape[-1] != key.shape[-2])):
-        return NotImplemented  # the standard spells these out
-    if query.ndim == 4:
-        return call("sdpa", query, key, value, mask, 0, is_causal, scale, True)
-    counts = (query, q_num_heads), (key, kv_num_heads), (value, kv_num_heads)
-    heads = [x.reshape(*x.shape[:2], count, -1).transpose(1, 2) for x, count in counts]
-    return call("sdpa", *heads, mask, 0, is_causal, scale, True).transpose(1, 2).reshape(*query.shape[:2], -1)

@@ -10,7 +10,7 @@ from roundoff._onnx.converters import CONVERTERS, converts
 CONVERTERS.update(MatMul=lambda a, b: a @ b)
 
 
-def _transposed(x: Tensor, wanted: int) -> Tensor:
+def transposed(x: Tensor, wanted: int) -> Tensor:
     return x.mT if wanted and x.ndim > 1 else x
 
 
@@ -25,34 +25,15 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    a, b = _transposed(a, transA), _transposed(b, transB)
+    a, b = transposed(a, transA), transposed(b, transB)
     shape = (*a.shape[:-1], b.shape[-1])
-    rows = as_rows(a)
-    addend = 0 if c is None or beta == 0 else as_rows(c.expand(shape))
+    rows = _as_rows(a)
+    addend = 0 if c is None or beta == 0 else _as_rows(c.expand(shape))
     return call("addmm", addend, rows, b, 0 if c is None else beta, alpha).reshape(shape)
 
 
-def as_rows(x: Tensor) -> Tensor:
+def _as_rows(x: Tensor) -> Tensor:
     return x.reshape(prod(x.shape[:-1]), x.shape[-1])
-
-
-@converts("com.microsoft.FusedMatMul")
-def scaled_product(
-    a: Tensor,
-    b: Tensor,
-    *,
-    alpha: float = 1,
-    transA: int = 0,
-    transB: int = 0,
-    transBatchA: int = 0,
-    transBatchB: int = 0,
-) -> Tensor:
-    a, b = (
-        x.permute(*range(1, x.ndim - 1), 0, -1) if moves else x
-        for x, moves in ((a, transBatchA), (b, transBatchB))
-    )
-    y = _transposed(a, transA) @ _transposed(b, transB)
-    return y if alpha == 1 else y * alpha
 
 
 class _Labelled:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from roundoff._arrays import HOLDERS
-from roundoff._builder import Tensor, call
+from roundoff._builder import Tensor
 from roundoff._core import Unsupported
 from roundoff._onnx.converters import CONVERTERS, by_channel, converts, format_of
 from roundoff._onnx.windows import convolution
@@ -26,7 +26,7 @@ CONVERTERS.update(
 )
 
 
-@converts("QuantizeLinear", "com.microsoft.QuantizeLinear")
+@converts("QuantizeLinear")
 def quantize(
     x: Tensor,
     scale: Tensor,
@@ -47,7 +47,7 @@ def quantize(
     return Tensor(codes.value, format)
 
 
-@converts("DequantizeLinear", "com.microsoft.DequantizeLinear")
+@converts("DequantizeLinear")
 def dequantize(
     x: Tensor,
     scale: Tensor,
@@ -117,30 +117,3 @@ def quantized_convolution(
     sums = integer_convolution(x, weight, x_zero, weight_zero, **attributes)
     sums = sums if bias is None else sums + by_channel(bias, sums)
     return quantize(sums.dequantize(x_scale * weight_scale, axis=1), scale, zero)
-
-
-@converts("com.microsoft.MatMulNBits")
-def packed_product(
-    x: Tensor,
-    packed: Tensor,
-    scales: Tensor,
-    zero_points: Tensor | None = None,
-    group_index: Tensor | None = None,
-    bias: Tensor | None = None,
-    *,
-    K: int,
-    N: int,
-    block_size: int,
-    bits: int = 4,
-    accuracy_level: int = 0,
-) -> Tensor:
-    format = f"uint{bits}"
-    codes, scales = packed.reshape(N, -1).unpack(format)[:, :K], scales.reshape(N, -1)
-    zeros = None if zero_points is None else zero_points.reshape(N, -1)
-    if zeros is not None and not zeros.is_floating:
-        zeros = zeros.unpack(format)[:, : scales.shape[1]]
-    if group_index is not None:
-        scales = scales.index_select(1, group_index[:K])
-        zeros = None if zeros is None else zeros.index_select(1, group_index[:K])
-    zero_point = 2 ** (bits - 1) if zeros is None else zeros
-    return call("quantized_linear", x, codes, scales, zero_point, bias=bias, block_size=block_size)

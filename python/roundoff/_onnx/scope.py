@@ -14,8 +14,11 @@ from onnx import numpy_helper
 from roundoff._builder import Tensor
 from roundoff._core import Error, Unsupported
 from roundoff._onnx import (  # noqa: F401 (each fills the table)
+    attention,
     control,
     elementwise,
+    fused,
+    fused_quantized,
     indexing,
     layers,
     products,

@@ -8,7 +8,7 @@ import numpy as np
 
 from roundoff._builder import Tensor, call
 from roundoff._core import Error, Unsupported
-from roundoff._onnx.converters import CONVERTERS, Node, by_channel, chosen, converts
+from roundoff._onnx.converters import Node, by_channel, chosen, converts
 from roundoff._onnx.shapes import pad_axis
 
 Pads = list[tuple[int, int]]
@@ -79,25 +79,6 @@ def convolution(
     both = [min(pads) for pads in window.pads]
     x = _padded(x, [(before - n, after - n) for (before, after), n in zip(window.pads, both, strict=True)])
     return call("convolution", x, weight, bias, window.strides, both, window.dilations, groups=group)
-
-
-@converts("com.microsoft.FusedConv")
-def fused_convolution(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    residual: Tensor | None = None,
-    *,
-    activation: str = "Identity",
-    activation_params: Sequence[float] = (),
-    **attributes: Any,
-) -> Any:
-    y = convolution(x, weight, bias, **attributes)
-    names = ("min", "max") if activation == "Clip" else ("alpha", "beta")
-    function = chosen("activation", activation, CONVERTERS)
-    return function(
-        y if residual is None else y + residual, **dict(zip(names, activation_params, strict=False))
-    )
 
 
 @converts("ConvTranspose")
