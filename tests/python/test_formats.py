@@ -386,6 +386,7 @@ X = normal(4, 100)
 BAD_CALLS = {
     r"shape \[4, 3\] among equal blocks of shape \[4, 100\]: give block_size": ("quantize", X, X[:, :3]),
     "unknown format 'fp4': expected one of .*float4_e2m1fn": ("mx_quantize", X, "fp4"),
+    "codes from -8 to 7, got -127 and 7": ("quantize", X, 1, 0, None, "int4", None, None, -127),
     "expected a signed floating format": ("mx_quantize", X, "int8"),
     "'scale_rounding', got 'up'": ("mx_quantize", X, "float8_e5m2", "up"),
     "packed words of an integer dtype": ("unpack", X, "int4"),

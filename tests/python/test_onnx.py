@@ -254,19 +254,22 @@ NODES = [
     "y = com.microsoft.BiasGelu(x, gain)",
     "y = com.microsoft.QuickGelu<alpha=1.5>(x)",
     "y = com.microsoft.FusedMatMul<transB=1, alpha=0.3>(x, x)",
-    'r = Flatten<axis=2>(x) y = com.microsoft.FusedGemm<activation="LeakyRelu", activation_alpha=0.3>(r, projection)',
+    "r = Flatten<axis=2>(x) "
+    'y = com.microsoft.FusedGemm<activation="LeakyRelu", activation_alpha=0.3>(r, projection)',
     'y = com.microsoft.FusedConv<activation="LeakyRelu", activation_params=[0.3], pads=[2, 0]>(x, filters)',
     "y = com.microsoft.SkipLayerNormalization<epsilon=0.1>(x, x, gain, gain, gain)",
     'n, "", "", s = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=0.1>(x, x, gain) y = Mul(n, s)',
     "y = SimplifiedLayerNormalization<epsilon=0.1>(x, gain)",
     "y = com.microsoft.RotaryEmbedding(x, places, cos, sin)",
-    "y = com.microsoft.RotaryEmbedding<interleaved=1, num_heads=3, rotary_embedding_dim=16>(x, start, cos, sin)",
+    "y = com.microsoft.RotaryEmbedding<interleaved=1, num_heads=3, rotary_embedding_dim=16>"
+    "(x, start, cos, sin)",
     "y = com.microsoft.Attention<num_heads=2>(x, projection, biases, kept)",
     "y = com.microsoft.Attention<num_heads=2, unidirectional=1>(x, projection, biases, lengths)",
     "y, k, v = com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1, scale=0.4>"
     '(narrow, other, narrow, gain, "", "", past, past)',
     f'y, k, v = com.microsoft.GroupQueryAttention<{HEADS}>(x, narrow, other, "", "", lasts3, total3)',
-    "y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=2, do_rotary=1, local_window_size=2>"
+    "y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=2, "
+    "do_rotary=1, local_window_size=2>"
     '(x, "", "", "", "", lasts3, total3, cos, sin)',
     "y = com.microsoft.GatherBlockQuantized<block_size=32>(bytes, places, scales)",
     "y = com.microsoft.GatherBlockQuantized<block_size=32>(bytes, places, scales, zeros)",

@@ -102,7 +102,9 @@ def multi_head_attention(
     scale: float = 0,
     unidirectional: int = 0,
     mask_filter_value: float = -10000,
+    **rarer: Any,
 ) -> Any:
+    _require_defaults(rarer, do_rotary=0, past_present_share_buffer=0, rotary_embedding_dim=0)
     if (
         key is None
         or value is None
@@ -135,28 +137,15 @@ def projected_attention(
     past: Tensor | None = None,
     score_bias: Tensor | None = None,
     *,
-    num_heads: int,
     qkv_hidden_sizes: list[int] | None = None,
-    scale: float = 0,
-    unidirectional: int = 0,
-    mask_filter_value: float = -10000,
     node: Node,
-    **rarer: Any,
+    **attributes: Any,
 ) -> tuple[Tensor, ...]:
-    _require_defaults(rarer, do_rotary=0, past_present_share_buffer=0, rotary_embedding_dim=0)
-    parts = results(
-        "split_with_sizes", x.linear(weight.T, bias), qkv_hidden_sizes or [weight.shape[1] // 3] * 3, -1
-    )
+    sizes = qkv_hidden_sizes or [weight.shape[1] // 3] * 3
+    query, key, value = results("split_with_sizes", x.linear(weight.T, bias), sizes, -1)
+    past_key, past_value = (None, None) if past is None else (past[0], past[1])
     y, *present = multi_head_attention(
-        *parts,
-        None,
-        padding,
-        score_bias,
-        *(() if past is None else past),
-        num_heads=num_heads,
-        scale=scale,
-        unidirectional=unidirectional,
-        mask_filter_value=mask_filter_value,
+        query, key, value, None, padding, score_bias, past_key, past_value, **attributes
     )
     return (y, call("stack", present)) if node.wants(1) else (y,)
 

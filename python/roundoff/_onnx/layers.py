@@ -1,6 +1,5 @@
 """Norms."""
 
-
 from roundoff._builder import Tensor, call, results
 from roundoff._onnx.converters import axis_of, converts, format_of
 from roundoff._onnx.shapes import pad_axis

@@ -167,13 +167,18 @@ CodeFormat code_format(std::string_view name) {
   throw Error(fmt::format("unknown format '{}': expected one of {}", name, fmt::join(names, ", ")));
 }
 
+Expr as_codes(Expr x, const CodeFormat& codes) {
+  // Not a cast, which would take a small error for one that truncates or wraps around.
+  const Expr defined =
+      is_floating(codes.holder) ? x : where(map(F::isnan, {x}, DType::boolean), like(x, 0), x);
+  return map(F::copy, {defined}, codes.holder);
+}
+
 Expr round_to_codes(Expr x, const CodeFormat& codes) {
-  const DType wide = promote(x.dtype(), codes.bits > 16 ? DType::float64 : DType::float32);
-  const Expr inside = clamp(cast(x, wide), codes.lowest, codes.highest);
-  if (!is_floating(codes.holder)) return cast(map(F::round, {inside}), codes.holder);
+  const Expr inside = clamp(x, codes.lowest, codes.highest);
   if (codes.bits == 8) return cast(inside, codes.holder);
   const Expr magnitude = magnitude_of(rank_of(map(F::abs, {inside}), codes), codes);
-  return cast(map(F::copysign, {magnitude, inside}), codes.holder);
+  return as_codes(map(F::copysign, {magnitude, inside}), codes);
 }
 
 Expr unpack(Expr words, const CodeFormat& codes, bool high_first) {

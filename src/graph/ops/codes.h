@@ -20,7 +20,9 @@ struct CodeFormat {
 
 CodeFormat code_format(std::string_view name);
 
-/// The nearest code, with ties to even. Values beyond the range saturate.
+/// `x`, whose values are those of codes already, in their holder. For integers NaN becomes 0.
+Expr as_codes(Expr x, const CodeFormat& codes);
+/// The nearest code of a floating format, with ties to even. Values beyond the range saturate.
 Expr round_to_codes(Expr x, const CodeFormat& codes);
 
 /// The last axis of `words` is a stream of bits, which starts at each word's low end unless `high_first`.

@@ -56,27 +56,40 @@ Quantized described(const Arguments& a, std::string_view name, std::optional<int
           optional_integer(a, "block_size")};
 }
 
-/// (x - offset) / scale + zero_point, with the quotient rounded first if the codes are integers.
-Expr unbounded_codes(const Quantized& q, bool integers) {
+/// (x - offset) / scale + zero_point, in float32 or better.
+Expr unbounded_codes(const Quantized& q, bool whole) {
   Expr x = floating(q.codes);
   if (q.offset) x = by_blocks(F::sub, x, *q.offset, q.block);
   const bool unscaled = q.scale.node().weak && q.scale.node().number == 1;
   if (!unscaled) x = by_blocks(F::div, x, in_arithmetic(q.scale), q.block);
-  x = cast(integers ? map(F::round, {x}) : x, promote(x.dtype(), DType::float32));
-  return q.zero_point ? by_blocks(F::add, x, cast(*q.zero_point, x.dtype()), q.block) : x;
+  x = cast(x, promote(x.dtype(), DType::float32));
+  const auto shifted = [&](Expr y) {
+    return q.zero_point ? by_blocks(F::add, y, cast(*q.zero_point, y.dtype()), q.block) : y;
+  };
+  if (!whole) return shifted(x);
+  // An integer zero point is added after rounding, which matters to ties.
+  const bool first = q.zero_point && is_floating(q.zero_point->dtype());
+  return first ? map(F::round, {shifted(x)}) : shifted(map(F::round, {x}));
 }
 
 Results quantize(const Arguments& a) {
   const CodeFormat codes = code_format(a.text("format", "int8"));
-  const Expr x =
-      unbounded_codes(described(a, "self", optional_integer(a, "axis")), !is_floating(codes.holder));
-  if (!a.flag("saturate", true) && is_8_bit_float(codes.holder) && codes.bits == 8) {
+  const bool whole = !is_floating(codes.holder);
+  Expr x = unbounded_codes(described(a, "self", optional_integer(a, "axis")), whole);
+  if (!a.flag("saturate", true) && !whole && codes.bits == 8) {
     if (codes.holder != DType::float8_e4m3fn) return cast(x, codes.holder);
     const double overflow = codes.highest + ulp(codes.holder, codes.highest) / 2;
     return cast(where(map(F::abs, {x}) > overflow, like(x, NAN), x), codes.holder);
   }
-  return round_to_codes(clamp(x, a.number("quant_min", codes.lowest), a.number("quant_max", codes.highest)),
-                        codes);
+  const double low = a.number("quant_min", codes.lowest);
+  const double high = a.number("quant_max", codes.highest);
+  if (!(codes.lowest <= low && low <= high && high <= codes.highest) ||
+      (whole && (low != std::trunc(low) || high != std::trunc(high)))) {
+    throw Error(fmt::format("expected quant_min and quant_max to be codes from {} to {}, got {} and {}",
+                            codes.lowest, codes.highest, low, high));
+  }
+  x = clamp(x, low, high);
+  return whole ? as_codes(x, codes) : round_to_codes(x, codes);
 }
 
 Results dequantize(const Arguments& a) {
@@ -89,9 +102,7 @@ Results fake_quantize(const Arguments& a) {
   Quantized q = described(a, "self", optional_integer(a, "axis"));
   const DType dtype = q.codes.dtype();
   q.codes = cast(q.codes, promote(dtype, DType::float32));
-  // A floating zero point is added before rounding, not after.
-  const Expr unbounded =
-      map(F::round, {unbounded_codes(q, !q.zero_point || !is_floating(q.zero_point->dtype()))});
+  const Expr unbounded = unbounded_codes(q, true);
   q.codes = clamp(unbounded, a.number("quant_min"), a.number("quant_max"));
   Expr y = cast(q.values(q.codes.dtype()), dtype);
   Expr inside = map(F::le, {like(y, a.number("quant_min")), unbounded}, DType::boolean);
