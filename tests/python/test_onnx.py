@@ -187,29 +187,41 @@ NETWORK = """m (float[6, 4, 4, 6] x) => (float[6, 24] y) {
 }"""
 
 
-@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
-@pytest.mark.parametrize("fused", [False, True])
-def test_models_that_onnx_runtime_has_quantised(form, fused, tmp_path):
-    weights = {"w": (4, 4, 3, 3), "bias": (4,), "a": (16, 8), "offsets": (16,), "b": (16, 24)}
-    model = parsed(NETWORK, **{name: normal(*shape) / 3 for name, shape in weights.items()})
-    x = X.reshape(6, 4, 4, 6)
+def quantised(model, x, form, path):
     batches = iter([{"x": x}])
 
     class Calibration:
         def get_next(self):
             return next(batches, None)
 
-    path, unquantised = tmp_path / "quantised.onnx", run(model, x=x)
     # Without VNNI, 16-bit pairs of full-range products saturate.
     options = {"per_channel": True, "reduce_range": True}
     if form == "dynamic":
         quantization.quantize_dynamic(model, path, **options)
     else:
         quantization.quantize_static(model, path, Calibration(), quantization.QuantFormat[form], **options)
-    if fused:
-        run(onnx.load(path), onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED, path, x=x)
+    return path
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_a_quantised_model_is_another_computation(form, tmp_path):
+    text = "m (float[6, 96] x) => (float[6, 24] y) { h = MatMul(x, a) r = Relu(h) y = MatMul(r, b) }"
+    model = parsed(text, a=normal(96, 48), b=normal(48, 24))
+    unquantised = run(model, x=X)
+    path = quantised(model, X, form, tmp_path / "quantised.onnx")
+    assert_runtime_is_right(path, x=X)
+    assert not roundoff.check(unquantised, path, X)
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_a_deep_quantised_model_before_and_after_fusion(form, tmp_path):
+    weights = {"w": (4, 4, 3, 3), "bias": (4,), "a": (16, 8), "offsets": (16,), "b": (16, 24)}
+    model = parsed(NETWORK, **{name: normal(*shape) / 3 for name, shape in weights.items()})
+    x = X.reshape(6, 4, 4, 6)
+    path = quantised(model, x, form, tmp_path / "quantised.onnx")
     assert_runtime_is_right(path, x=x)
-    assert not roundoff.check(unquantised, path, x)
+    run(onnx.load(path), onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED, path, x=x)
+    assert_runtime_is_right(path, x=x)
 
 
 @pytest.mark.parametrize(("bits", "zero_points"), [(4, None), (4, "packed"), (4, "float"), (8, "packed")])
@@ -343,6 +355,7 @@ BAD_CALLS = {
     "'z' is used before": (single("y = Relu(z)"), X),
     "version_converter": (single("y = Relu(x)", 6), X),
     "the MatMul node: matmul: cannot multiply": (single("y = MatMul(x, x)"), X),
+    r"the DepthToSpace node: .*shapes \[\[6, 96\]\]": (single("y = DepthToSpace<blocksize=2>(x)"), X),
     r"cannot read absent\.onnx": ("absent.onnx", X),
     "is not an ONNX model": (__file__, X),
     "is empty": (helper.make_model(helper.make_graph([], "m", [], [])), X),

@@ -135,7 +135,14 @@ class Scope:
             signature.bind(*inputs, **keywords)
         except TypeError as error:
             raise Unsupported(f"this form has no error rule: {error}") from None
-        return converter(*inputs, **keywords)
+        try:
+            return converter(*inputs, **keywords)
+        except Error:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # Converters take for granted what the standard requires of ranks, lengths and types.
+            shapes = [list(x.shape) for x in inputs if isinstance(x, Tensor)]
+            raise Error(f"its attributes {list(given)} or shapes {shapes} are not valid: {error}") from error
 
     def _decoded(self, attribute: Any) -> Any:
         value = onnx.helper.get_attribute_value(attribute)

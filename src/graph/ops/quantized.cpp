@@ -124,7 +124,8 @@ Expr factored_linear(Expr x, const Quantized& weight) {
   for (const auto& part : {std::optional(weight.scale), weight.zero_point, weight.offset}) {
     if (part) groups = std::max(groups, part->size(-1));
   }
-  const int64_t length = groups == 1 ? terms : weight.block.value_or(terms / groups);
+  const bool are_blocks = weight.block && groups != 1 && groups != terms;
+  const int64_t length = are_blocks ? *weight.block : terms / groups;
   const auto grouped = [&](Expr rows, int64_t count) {
     return reshape(pad(reshape(rows, {count, terms}), 1, 0, groups * length - terms, 0),
                    {count, groups, length});
