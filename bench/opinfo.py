@@ -68,7 +68,9 @@ def judged(op: Any, sample: Any, dtype: torch.dtype) -> Result | None:
     except Exception as error:
         outcome = "unsupported" if isinstance(error, roundoff.Unsupported) else "error"
         return Result(outcome, str(error).partition("\n")[0][:130], repr(error))
-    return Result("weak" if verdict.weak else verdict.kind, verdict.cause or verdict.reason, str(verdict))
+    return Result(
+        "weak" if verdict.weak else str(verdict.kind), verdict.cause or verdict.reason, str(verdict)
+    )
 
 
 def kept_apart(x: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""A right float16 conv_transpose3d kernel fails a comparison with PyTorch's CPU output, which is the less exact.
+"""A right float16 conv_transpose3d kernel disagrees with PyTorch's CPU output, which is the less exact.
 
 The shapes and the range of the data are those of PyTorch's OpInfo samples.
 """

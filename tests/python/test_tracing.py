@@ -166,9 +166,11 @@ def test_one_tensor_given_twice_is_one_tensor():
     assert (roundoff.exact(lambda a, b: a.add_(1) * b, x, x)[0] == ((x + 1) ** 2).numpy()).all()
 
 
-def test_inputs_that_share_memory_alias_each_other():
+def test_a_write_that_reaches_another_input_is_an_error():
     x = randn(5, 7, dtype=torch.float64)
-    assert (roundoff.exact(lambda a, b: a.add_(1)[0] * b, x, x[0])[0] == ((x[0] + 1) ** 2).numpy()).all()
+    with pytest.raises(roundoff.Error, match="shares its memory"):
+        roundoff.exact(lambda a, b: a.add_(1)[0] * b, x, x[0])
+    assert (roundoff.exact(lambda a, b: a.add_(1) * b, x[0], x[1])[0] == ((x[0] + 1) * x[1]).numpy()).all()
 
 
 def test_item_gives_the_value_for_sizes_branches_and_arithmetic():

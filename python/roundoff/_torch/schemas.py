@@ -50,6 +50,8 @@ def schema_of(func: Any) -> Schema:
     name = name.removesuffix("_") if is_in_place else name
     if name in ("__ilshift__", "__irshift__"):
         name, is_in_place = name.replace("__i", "__"), True
+    if (name, schema.overload_name) == ("view", "dtype"):
+        name = "bitcast"
     return Schema(
         name=name,
         parameters=tuple(argument.name for argument in schema.arguments),
@@ -58,11 +60,9 @@ def schema_of(func: Any) -> Schema:
             a.name: a.default_value for a in schema.arguments if a.has_default_value() and a.name != "dtype"
         },
         outs=tuple(argument.name for argument in schema.arguments if argument.is_out),
-        is_known=namespace == "aten"
-        and has_operator(name)
-        and (name, schema.overload_name) != ("view", "dtype"),
+        is_known=namespace == "aten" and has_operator(name),
         is_in_place=is_in_place,
         changes_layout=torch.Tag.inplace_view in func.tags,
-        may_alias=any(result.alias_info is not None for result in schema.returns),
+        may_alias=name != "bitcast" and any(result.alias_info is not None for result in schema.returns),
         returns_list=len(schema.returns) == 1 and isinstance(schema.returns[0].type, torch.ListType),
     )

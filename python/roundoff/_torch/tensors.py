@@ -1,5 +1,6 @@
 """Tensors without data, which stand for a graph's values and alias each other as real ones do."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,24 @@ class Layout(NamedTuple):
             + sum(max(size - 1, 0) * stride for size, stride in zip(self.size, self.stride, strict=True))
         )
 
+    def covers(self, other: "Layout") -> bool:
+        if 0 in other.size:
+            return True
+        if other.offset < self.offset or other.extent() > self.extent():
+            return False
+        if math.prod(self.size) == self.extent() - self.offset and 0 not in self.stride:
+            return True
+        held = torch.zeros(self.extent(), dtype=torch.bool)
+        held.as_strided(*self).fill_(True)
+        return bool(held.as_strided(*other).all())
+
+
+def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    def end(x: torch.Tensor) -> int:
+        return x.data_ptr() + (Layout.of(x).extent() - int(x.storage_offset())) * x.element_size()
+
+    return a.device == b.device and a.data_ptr() < end(b) and b.data_ptr() < end(a)
+
 
 class Storage:
     """The memory that a tensor shares with its views."""
@@ -33,6 +52,7 @@ class Storage:
         self.layout = layout
         self.content = content  # in that layout; a real tensor until it is first read
         self.version = 0
+        self.origin = content if isinstance(content, torch.Tensor) else None
 
 
 class Traced(torch.Tensor):
@@ -64,6 +84,7 @@ class Tensors:
         self.graph = Graph()
         self.inputs: list[Array] = []
         self.on_cuda = False
+        self._written: list[torch.Tensor] = []
         self._stand_ins: dict[int, tuple[torch.Tensor, Traced]] = {}
 
     def call(self, op: str, *args: object) -> Value:
@@ -96,6 +117,13 @@ class Tensors:
     def read(self, tensor: torch.Tensor) -> Value:
         traced = self.stand_in(tensor)
         memory = traced.memory
+        if memory.origin is not None and any(
+            written is not memory.origin and _overlap(written, memory.origin) for written in self._written
+        ):
+            raise Error(
+                "fn writes to one tensor and then reads another that shares its memory: "
+                "pass one, and take the other from it inside fn"
+            )
         if traced.value is None or traced.version != memory.version:
             layout = Layout.of(traced)
             whole = layout == memory.layout
@@ -119,6 +147,8 @@ class Tensors:
         else:
             memory.content = self.call("as_strided_scatter", self._flat(memory), value, *layout)
             memory.layout = Layout(torch.Size(memory.content.shape), (1,), 0)
+        if memory.version == 0 and memory.origin is not None:
+            self._written.append(memory.origin)
         memory.version += 1
         traced.value, traced.version = value, memory.version
 

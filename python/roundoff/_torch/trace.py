@@ -1,16 +1,15 @@
 """Runs `fn` once on tensors without data, to learn what it computes."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from roundoff import _arrays, _nests
 from roundoff._statement import Statement
 from roundoff._torch import modules
+from roundoff._torch.functions import Functions, NeedsAutograd
 from roundoff._torch.tensors import Tensors
 from roundoff._torch.tracer import Tracer
 
@@ -18,13 +17,12 @@ from roundoff._torch.tracer import Tracer
 def trace(fn: Callable[..., Any], inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Statement:
     arguments = _nests.mapped(_from_numpy, (inputs, kwargs))
     try:
-        # Autograd would split linear, attention and the norms before the tracer saw them.
-        return _trace(fn, arguments, torch._C._AutoDispatchBelowADInplaceOrView())
-    except RuntimeError as error:
-        if "grad" not in str(error):
-            raise
-    # `fn` differentiates something. Attention then has to be spelled out, for its backward pass to be.
-    return _trace(fn, arguments, sdpa_kernel(SDPBackend.MATH))
+        # Autograd would split linear and the norms before the tracer saw them.
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            return _trace(fn, arguments, with_autograd=False)
+    except NeedsAutograd:
+        pass
+    return _trace(fn, arguments, with_autograd=True)
 
 
 def _from_numpy(leaf: Any) -> Any:
@@ -34,7 +32,7 @@ def _from_numpy(leaf: Any) -> Any:
     return torch.from_numpy(bits).view(getattr(torch, _arrays.dtype_name(leaf)))
 
 
-def _trace(fn: Callable[..., Any], arguments: Any, setting: AbstractContextManager[Any]) -> Statement:
+def _trace(fn: Callable[..., Any], arguments: Any, with_autograd: bool) -> Statement:
     tensors = Tensors()
     given: list[torch.Tensor] = []
 
@@ -47,7 +45,7 @@ def _trace(fn: Callable[..., Any], arguments: Any, setting: AbstractContextManag
 
     args, kwargs = _nests.mapped(stand_in, arguments)
     fn = modules.stand_in(fn, given, tensors)
-    with setting, Tracer(tensors):
+    with Functions(tensors, with_autograd), Tracer(tensors):
         result = fn(*args, **kwargs)
     outputs = {
         path: tensors.read(leaf) for path, leaf in _nests.leaves(result) if isinstance(leaf, torch.Tensor)

@@ -1,11 +1,13 @@
 """Turns each operator that PyTorch dispatches into calls on the graph."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from roundoff import _arrays
 from roundoff._core import Unsupported, Value
 from roundoff._torch.modules import NARROW
 from roundoff._torch.schemas import Schema, schema_of
@@ -15,6 +17,14 @@ aten = torch.ops.aten
 
 _CASTS = ("to", "_to_copy")
 _INDEXERS = ("index", "_unsafe_index", "index_put", "_unsafe_index_put")
+# These give a truth value, or positions whose count depends on the data.
+_BY_VALUES = (
+    aten.nonzero.default,
+    aten.nonzero_static.default,
+    aten.repeat_interleave.Tensor,
+    aten.equal.default,
+)
+_ASSERTIONS = (aten._assert_async.default, aten._assert_async.msg, aten._assert_tensor_metadata.default)
 _TYPED_BY_DEFAULT = ("zeros", "ones", "empty", "empty_strided", "full", "arange", "scalar_tensor")
 
 
@@ -41,14 +51,27 @@ class Tracer(TorchDispatchMode):
     def _apply(self, func: Any, schema: Schema, args: Any, kwargs: dict[str, Any]) -> Any:
         if func is aten._local_scalar_dense.default:
             return self._item(args[0])
-        if func is aten.nonzero.default:
-            return self._tensors.stand_in(self._tensors.evaluated(args[0]).nonzero().to(args[0].device))
+        if func in _BY_VALUES:
+            return self._by_values(func, args, kwargs)
+        if func in _ASSERTIONS:
+            return None
+        if func is aten.masked_select.default:
+            with self:
+                values, mask = torch.broadcast_tensors(*args)
+                return values.reshape(-1)[mask.reshape(-1)]
         if not schema.is_known:
             return self._decompose(func, args, kwargs, None)
         try:
             return self._record(func, schema, args, kwargs)
         except Unsupported as refusal:
             return self._decompose(func, args, kwargs, refusal)
+
+    def _by_values(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        exact = [self._tensors.evaluated(x) if isinstance(x, torch.Tensor) else x for x in args]
+        if func is aten.repeat_interleave.Tensor:
+            exact[0] = exact[0].to(args[0].dtype)
+        made = func(*exact, **kwargs)
+        return self._tensors.stand_in(made.to(args[0].device)) if isinstance(made, torch.Tensor) else made
 
     def _record(self, func: Any, schema: Schema, args: Any, kwargs: dict[str, Any]) -> Any:
         keywords = schema.keywords(args, kwargs)
@@ -76,7 +99,9 @@ class Tracer(TorchDispatchMode):
         if isinstance(argument, torch.Tensor):
             return self._tensors.read(argument)
         if isinstance(argument, torch.dtype):
-            return str(argument).removeprefix("torch.")
+            return _arrays.name_of_dtype(argument)
+        if name == "output_mask":
+            return None  # results that nothing uses cost nothing
         if isinstance(argument, list):
             return [self._argument(name, item) for item in argument]
         if isinstance(argument, float) and name == "other":
@@ -118,7 +143,7 @@ class Tracer(TorchDispatchMode):
         base = self._tensors.stand_in(tensor)
         offset = keywords.get("storage_offset", base.storage_offset())
         layout = Layout(torch.Size(keywords["size"]), tuple(keywords["stride"]), offset)
-        if layout.extent() > base.memory.layout.extent() and 0 not in layout.size:
+        if not base.memory.layout.covers(layout):
             raise Unsupported("as_strided reaches memory outside the tensor that fn was given")
         return self._tensors.view(base.memory, layout, base.dtype, base.device, None)
 
@@ -139,7 +164,7 @@ class Tracer(TorchDispatchMode):
         exact = self._tensors.evaluated(tensor)
         if not tensor.is_floating_point() or exact.to(tensor.dtype).item() == exact.item():
             return exact.to(tensor.dtype).item()
-        # No constant has these digits, so arithmetic with this number can be given the tensor, with its error.
+        # No constant has these digits, so arithmetic with this number can take the tensor, with its error.
         self._items[exact.item()] = self._tensors.call("reshape", self._tensors.read(tensor), [])
         return exact.item()
 
@@ -159,6 +184,8 @@ class Tracer(TorchDispatchMode):
         target = args[0]
         if schema.name == "detach":
             return target
+        if schema.name == "resize" and list(args[1]) == list(target.shape):
+            return target
         if not isinstance(target, Traced) or not schema.is_known:
             raise Unsupported(f"{schema.name}_ changes a tensor's layout in place: use a view instead")
         with self:
@@ -176,6 +203,8 @@ class Tracer(TorchDispatchMode):
                 with self:
                     made = func.decompose(*args, **kwargs)
                     way = decomposition_table.get(func) or getattr(func, "impl_aten", None)
+                    if func.namespace == "quantized_decomposed":  # their kernels are written in Python
+                        way = partial(func._op_dk, torch._C.DispatchKey.CompositeExplicitAutograd)
                     is_random = torch.Tag.nondeterministic_seeded in func.tags
                     if made is NotImplemented and way and not is_random:
                         made = way(*args, **kwargs)

@@ -108,10 +108,10 @@ class Resampling {
                       rounding_errors(program, wholes, promote(dtype, DType::float32)));
   }
 
-  /// The terms of a cubic's polynomial reach 6, and cancel.
+  /// Horner's steps for a cubic's outer weights round near 3 and 6, and are then multiplied by up to 4 and 2.
   std::optional<Expr> weight_error(Program& program, DType dtype) const {
     if (!cubic_) return std::nullopt;
-    return reshape(rounding_errors(program, {6}, promote(dtype, DType::float32)), {});
+    return reshape(rounding_errors(program, {24}, promote(dtype, DType::float32)), {});
   }
 
  private:
