@@ -43,8 +43,9 @@ def values_agree(op: Any, sample: Any, outputs: list[torch.Tensor]) -> Result:
     ours = roundoff.exact(op, sample.input, *sample.args, kwargs=sample.kwargs)
     for mine, theirs in zip(ours, outputs, strict=True):
         wanted = theirs.detach().double().numpy()
-        # Some samples ask for a narrower result. Elsewhere, this is a tenth of float32's unit roundoff.
-        share = max(6e-9, 8 * torch.finfo(theirs.dtype).eps if theirs.is_floating_point() else 0)
+        # Some samples have a narrower operand or result. Elsewhere, a tenth of float32's unit roundoff.
+        involved = [x for x in tree_leaves((theirs, sample.args, sample.kwargs)) if torch.is_tensor(x)]
+        share = max([6e-9, *(8 * torch.finfo(x.dtype).eps for x in involved if x.is_floating_point())])
         size = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
         if mine.shape != wanted.shape or not np.allclose(mine, wanted, share, share * size, equal_nan=True):
             return Result("differs", detail=f"{mine} is not {wanted}")

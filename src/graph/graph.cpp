@@ -43,7 +43,7 @@ const std::unordered_map<std::string_view, Entry>& table() {
     for (const auto family : {elementwise_operators, activation_operators, creation_operators, view_operators,
                               reduction_operators, product_operators, convolution_operators, norm_operators,
                               attention_operators, indexing_operators, quantized_operators, pooling_operators,
-                              resampling_operators, sorting_operators}) {
+                              resampling_operators, sorting_operators, grid_sampling_operators}) {
       for (const Operator& op : family()) {
         for (const std::string_view name : words(op.names))
           all[name] = {{name, words(op.parameters)}, op.build};

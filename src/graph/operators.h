@@ -80,6 +80,7 @@ Operators quantized_operators();
 Operators pooling_operators();
 Operators resampling_operators();
 Operators sorting_operators();
+Operators grid_sampling_operators();
 
 // Pieces that several families use.
 

@@ -74,7 +74,7 @@ struct Node {
   Fold fold = Fold::sum;   // for a selection, max or min comes first
   bool positions = false;  // a selection gives positions, not values
   bool nan_first = false;  // even when the min comes first
-  bool noiseless = false;  // a shift that cancels exactly, whatever its own error
+  bool noiseless = false;  // whatever its own error, that cancels later, as a shift before exp does
 
   Causal causal = Causal::no;
   bool zero_if_masked = false;       // a softmax of nothing but -inf is 0, not NaN

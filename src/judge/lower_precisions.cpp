@@ -31,7 +31,8 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
   };
   const auto is_product = [](const Node& n) { return n.kind == Primitive::contract; };
   const auto is_half_sum = [](const Node& n) {
-    return (n.sums() || n.kind == Primitive::scan || n.kind == Primitive::scatter) &&
+    return (n.sums() || n.fold == Fold::product || n.kind == Primitive::scan ||
+            n.kind == Primitive::scatter) &&
            is_16_bit_float(n.dtype);
   };
   std::vector<Candidate> found;

@@ -42,8 +42,9 @@ Executor<T>::Executor(const Plan& plan, const Run& run, const Executor* base)
     const Node& node = plan.node(id);
     NodeState& s = states_[static_cast<size_t>(id)];
     s.rule = rule_for(plan.program, node, run.conditions, id == plan.stored, kDType<T>);
-    s.noisy = s.rule.noisy() ||
-              std::ranges::any_of(node.operands, [&](int operand) { return state(operand).noisy; });
+    s.noisy = !node.noiseless && (s.rule.noisy() || std::ranges::any_of(node.operands, [&](int operand) {
+                                    return state(operand).noisy;
+                                  }));
     s.changed = !base || run.fault.at(id, node) || (s.noisy && (replica_ || run.pass <= Pass::errors)) ||
                 flushes_inputs ||
                 std::ranges::any_of(node.operands, [&](int operand) { return state(operand).changed; });

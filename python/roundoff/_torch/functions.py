@@ -1,4 +1,4 @@
-"""PyTorch functions that choose a fused kernel before any operator is dispatched, and so are restated here."""
+"""PyTorch functions that choose a fused kernel before they dispatch an operator, restated."""
 
 from collections.abc import Callable
 from functools import cache

@@ -25,7 +25,17 @@ _BY_VALUES = (
     aten.equal.default,
 )
 _ASSERTIONS = (aten._assert_async.default, aten._assert_async.msg, aten._assert_tensor_metadata.default)
-_TYPED_BY_DEFAULT = ("zeros", "ones", "empty", "empty_strided", "full", "arange", "scalar_tensor")
+_TYPED_BY_DEFAULT = (
+    "zeros",
+    "ones",
+    "empty",
+    "empty_strided",
+    "full",
+    "arange",
+    "linspace",
+    "logspace",
+    "scalar_tensor",
+)
 
 
 class Tracer(TorchDispatchMode):

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "graph/operators.h"
@@ -32,6 +33,19 @@ Results arange(const Arguments& a) {
   return cast(start == 0 ? steps : steps + start, dtype);
 }
 
+/// From the nearer end, as kernels go so that both ends are exact.
+Results spaced(const Arguments& a) {
+  const DType dtype = a.dtype("dtype", DType::float32);
+  if (!is_floating(dtype)) throw Unsupported("only floating results have an error rule");
+  const auto last = static_cast<double>(a.integer("steps") - 1);
+  const Expr start = cast(a.tensor("start"), dtype);
+  const Expr end = cast(a.tensor("end"), dtype);
+  const Expr step = (end - start) / std::max(last, 1.0);
+  const Expr index = iota(a.program(), a.integer("steps"));
+  const Expr even = where(index < (last + 1) / 2, start + step * index, end - step * (last - index));
+  return a.op() == "linspace" ? even : map(Function::pow, {like(even, a.number("base", 10)), even});
+}
+
 Results triangle(const Arguments& a) {
   const Expr x = a.self();
   if (x.rank() < 2) throw Error("expected at least 2 axes");
@@ -61,6 +75,8 @@ Operators creation_operators() {
       {"fill", "self value",
        [](A a) -> Results { return expand(cast(a.tensor("value"), a.self().dtype()), a.self().shape()); }},
       {"arange", "start end step dtype", arange},
+      {"linspace", "start end steps dtype", spaced},
+      {"logspace", "start end steps base dtype", spaced},
       {"tril triu", "self diagonal", triangle},
   };
 }
