@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import torch
 from case import Case
+from causes import named_rightly
 from torch import Tensor
 
 DEFAULTS = {torch.float32: (1e-5, 1.3e-6), torch.float16: (1e-5, 1e-3), torch.bfloat16: (1e-5, 1.6e-2)}
@@ -52,13 +53,15 @@ def peer_verdicts(case: Case) -> dict[str, bool]:
     return {name: rule(case.actual.double(), cpu, wide, dtype) for name, rule in PEERS.items()}
 
 
-def roundoff_verdict(case: Case) -> str:
+def roundoff_verdict(case: Case) -> tuple[str, str]:
+    """The kind, and the diagnosis."""
     import roundoff
 
     try:
-        return str(roundoff.check(case.actual, case.fn, *case.inputs).kind)
+        verdict = roundoff.check(case.actual, case.fn, *case.inputs)
     except Exception as error:  # no verdict is wrong whatever the label
-        return f"error: {error!r:.120}"
+        return f"error: {error!r:.120}", ""
+    return str(verdict.kind), f"{verdict.cause}; {verdict.location}"
 
 
 def select_cases(corpus: str, seeds: list[int] | None, text: str) -> Iterator[Case]:
@@ -83,13 +86,16 @@ def main() -> None:
     total: Counter[str] = Counter()
     wrong: dict[str, Counter[str]] = {}
     confused: Counter[str] = Counter()
+    named: Counter[bool] = Counter()
     for case in select_cases(args.corpus, args.seed, args.k):
         total[case.label] += 1
         right = case.label == "right"
         peers = {} if args.no_peers else peer_verdicts(case)
         correct = {name: passed == right for name, passed in peers.items()}
         if not args.peers_only:
-            kind = roundoff_verdict(case)
+            kind, said = roundoff_verdict(case)
+            if case.label == "faulty" and kind != "rounding":
+                named[named_rightly(case.name.rpartition("/")[2].partition(" ")[0], said)] += 1
             correct["roundoff"] = kind in (("rounding",) if right else ("imprecise", "bug"))
             swapped = (case.label, kind) in (("faulty", "imprecise"), ("imprecise", "bug"))
             confused[case.label] += swapped
@@ -110,6 +116,7 @@ def main() -> None:
         print(f"{name:24}{cells[0]:>16}{cells[1]:>16}{cells[2]:>18}")
     if not args.peers_only:
         print(f"confused: {confused['faulty']} faulty called imprecise, {confused['imprecise']} the reverse")
+        print(f"cause named rightly: {named[True]} of {named.total()} faults found")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include "roundoff/graph.h"
 #include "roundoff/precision.h"
 #include "roundoff/tensor.h"
+#include "roundoff/tolerance.h"
 #include "roundoff/verdict.h"
 
 namespace roundoff {
@@ -47,6 +48,9 @@ class Expected {
   Verdict check(const Views& actual, const Views& baseline = {}) const;
   Verdict check(const TensorView& actual) const { return check(Views{actual}); }
   const std::vector<Tensor>& inputs() const;
+  /// The narrowest tolerance around the exact values that no right kernel fails.
+  Tolerance tolerance() const;
+  Audit audit(Tolerance tolerance) const;
 
  private:
   friend Expected expect(const Graph& graph, const Views& inputs, Precision precision);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
@@ -33,13 +34,30 @@ struct BaselineComparison {
   bool drift_envelope_passes = false;  // the answer of PyTorch's proposed rule; it decides nothing here
 };
 
+/// What people gather by hand to argue rounding against bug, from evenly spread finite elements.
+struct Evidence {
+  static constexpr std::array<int, 6> kUlps{0, 1, 2, 4, 16, 256};
+
+  int64_t examined = 0;
+  /// Elements by their distance from the rounded exact value: up to each of kUlps, and beyond.
+  std::array<int64_t, kUlps.size() + 1> histogram = {};
+  int64_t too_high = 0;
+  int64_t too_low = 0;
+  double bias_ulps = 0;  // sum of signed errors over sum of ulps
+  double exact_mean = 0;
+  double actual_mean = 0;
+  double exact_spread = 0;  // standard deviation
+  double actual_spread = 0;
+};
+
 /// With several outputs, the verdict is that of the worst.
 struct Verdict {
   Kind kind = Kind::rounding;
   bool passed = true;
-  bool weak = false;   // an all-zero output would have passed too
-  std::string reason;  // why, in a sentence
-  std::string cause;   // the lower precision or the one change that reproduces the output, if one does
+  bool weak = false;     // an all-zero output would have passed too
+  std::string reason;    // why, in a sentence
+  std::string cause;     // the lower precision or the one change that reproduces the output, if one does
+  std::string location;  // the part of the output to which the wrong elements keep, if they do
   std::optional<Precision> accepted_by;  // for `imprecise`: the precision to declare
   Precision precision = Precision::standard;
 
@@ -53,6 +71,7 @@ struct Verdict {
   double mean_error_ulps = 0;      // sum of errors over sum of ulps
   double mean_allowance_ulps = 0;  // the same for the allowance
   std::optional<WorstElement> worst;
+  Evidence evidence;
 
   double visible_error = 0;  // a typical element that is off by more than this is seen
   double visible_gain = 0;   // so is a relative error of this size in the whole output

@@ -43,6 +43,17 @@ void bind_verbs(nb::module_& module) {
             return expected.check(views_of(actual), views_of(baseline));
           },
           unlocked)
+      .def(
+          "tolerance",
+          [](const Expected& expected) {
+            const auto [atol, rtol] = expected.tolerance();
+            return std::vector{atol, rtol};
+          },
+          unlocked)
+      .def(
+          "audit",
+          [](const Expected& expected, double atol, double rtol) { return expected.audit({atol, rtol}); },
+          unlocked)
       .def_prop_ro("inputs", [](const Expected& expected) {
         return std::vector<Array>(expected.inputs().begin(), expected.inputs().end());
       });

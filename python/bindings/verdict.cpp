@@ -1,5 +1,6 @@
 #include "roundoff/verdict.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -7,6 +8,7 @@
 
 #include "bindings.h"
 #include "roundoff/io.h"
+#include "roundoff/tolerance.h"
 
 namespace nb = nanobind;
 
@@ -27,6 +29,25 @@ void bind_verdict(nb::module_& module) {
       .def_ro("kernel_to_baseline", &BaselineComparison::kernel_to_baseline)
       .def_ro("drift_envelope_passes", &BaselineComparison::drift_envelope_passes);
 
+  nb::class_<Evidence>(module, "Evidence")
+      .def_ro("examined", &Evidence::examined)
+      .def_ro("histogram", &Evidence::histogram)
+      .def_ro("too_high", &Evidence::too_high)
+      .def_ro("too_low", &Evidence::too_low)
+      .def_ro("bias_ulps", &Evidence::bias_ulps)
+      .def_ro("exact_mean", &Evidence::exact_mean)
+      .def_ro("actual_mean", &Evidence::actual_mean)
+      .def_ro("exact_spread", &Evidence::exact_spread)
+      .def_ro("actual_spread", &Evidence::actual_spread);
+
+  nb::class_<Audit>(module, "Audit")
+      .def_prop_ro("right_kernels_can_fail", &Audit::right_kernels_can_fail)
+      .def_ro("exposed", &Audit::exposed)
+      .def_ro("right_kernels_tried", &Audit::right_kernels_tried)
+      .def_ro("right_kernels_failing", &Audit::right_kernels_failing)
+      .def_ro("faults_passing", &Audit::faults_passing)
+      .def("__repr__", &Audit::explain);
+
   nb::class_<Verdict>(module, "Verdict")
       .def_prop_ro("kind", [](const Verdict& verdict) { return name(verdict.kind); })
       .def_prop_ro("precision", [](const Verdict& verdict) { return to_string(verdict.precision); })
@@ -39,6 +60,8 @@ void bind_verdict(nb::module_& module) {
       .def_ro("weak", &Verdict::weak)
       .def_ro("reason", &Verdict::reason)
       .def_ro("cause", &Verdict::cause)
+      .def_ro("location", &Verdict::location)
+      .def_ro("evidence", &Verdict::evidence)
       .def_ro("output", &Verdict::output)
       .def_ro("mismatched", &Verdict::mismatched)
       .def_ro("max_error", &Verdict::max_error)

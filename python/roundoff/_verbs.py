@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -73,6 +73,11 @@ def assert_correct(
     )
 
 
+class Tolerance(NamedTuple):
+    atol: float
+    rtol: float
+
+
 class Expected:
     """Exact values and allowed errors, computed once, from a copy of the inputs."""
 
@@ -81,7 +86,8 @@ class Expected:
         self._baseline = baseline
         names = _names(self._precision, statement.on_cuda)
         self._by_precision = {names: _core.expect(statement.graph, statement.inputs, names)}
-        self._statement = replace(statement, inputs=self._by_precision[names].inputs)
+        self._stated = self._by_precision[names]
+        self._statement = replace(statement, inputs=self._stated.inputs)
 
     def check(self, actual: Any, *, precision: Precision = None, baseline: Any = None) -> Verdict:
         """The verdict that `roundoff.check` gives. The keywords replace those given to `expect`."""
@@ -98,6 +104,14 @@ class Expected:
     ) -> Verdict:
         __tracebackhide__ = True
         return _asserted(self.check(actual, precision=precision, baseline=baseline), allow_weak)
+
+    def tolerance(self) -> Tolerance:
+        """The narrowest atol and rtol around the exact values that no right kernel fails."""
+        return Tolerance(*self._stated.tolerance())
+
+    def audit(self, atol: float, rtol: float) -> _core.Audit:
+        """Whether right kernels can fail a comparison with the exact values, and which faults pass it."""
+        return self._stated.audit(atol, rtol)
 
 
 def expect(

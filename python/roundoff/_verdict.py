@@ -41,6 +41,8 @@ class Verdict:
     weak = _Field[bool]()
     reason = _Field[str]()
     cause = _Field[str]()
+    location = _Field[str]()
+    evidence = _Field[_core.Evidence]()
     precision = _Field[str]()
     accepted_by = _Field[str | None]()
     output = _Field[int]()

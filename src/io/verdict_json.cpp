@@ -15,6 +15,18 @@ Json json_of(const WorstElement& worst) {
           {"ulp", from_double(worst.ulp)}};
 }
 
+Json json_of(const Evidence& evidence) {
+  return {{"examined", evidence.examined},
+          {"histogram", evidence.histogram},
+          {"too_high", evidence.too_high},
+          {"too_low", evidence.too_low},
+          {"bias_ulps", from_double(evidence.bias_ulps)},
+          {"exact_mean", from_double(evidence.exact_mean)},
+          {"actual_mean", from_double(evidence.actual_mean)},
+          {"exact_spread", from_double(evidence.exact_spread)},
+          {"actual_spread", from_double(evidence.actual_spread)}};
+}
+
 Json json_of(const BaselineComparison& baseline) {
   return {{"kind", name(baseline.kind)},
           {"kernel_to_exact", from_double(baseline.kernel_to_exact)},
@@ -31,6 +43,7 @@ std::string to_json(const Verdict& verdict) {
                    {"weak", verdict.weak},
                    {"reason", verdict.reason},
                    {"cause", verdict.cause},
+                   {"location", verdict.location},
                    {"accepted_by", verdict.accepted_by ? Json(to_string(*verdict.accepted_by)) : Json()},
                    {"precision", to_string(verdict.precision)},
                    {"output", verdict.output},
@@ -42,6 +55,7 @@ std::string to_json(const Verdict& verdict) {
                    {"mean_error_ulps", from_double(verdict.mean_error_ulps)},
                    {"mean_allowance_ulps", from_double(verdict.mean_allowance_ulps)},
                    {"worst", verdict.worst ? json_of(*verdict.worst) : Json()},
+                   {"evidence", json_of(verdict.evidence)},
                    {"visible_error", from_double(verdict.visible_error)},
                    {"visible_gain", from_double(verdict.visible_gain)},
                    {"baseline", verdict.baseline ? json_of(*verdict.baseline) : Json()}});

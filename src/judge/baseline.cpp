@@ -12,16 +12,6 @@ namespace roundoff {
 namespace {
 
 constexpr double kDriftFactor = 2;
-constexpr int64_t kChunk = 1 << 18;  // elements in memory at once
-
-struct Tolerance {
-  double atol;
-  double rtol;
-
-  bool close(double a, double b) const {
-    return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= atol + rtol * std::abs(b);
-  }
-};
 
 /// The defaults of torch.testing.assert_close.
 Tolerance fixed_tolerance(DType dtype) {
@@ -50,12 +40,12 @@ void compare_with_baseline(Verdict& verdict, const Reference& reference, const T
                            const TensorView& baseline) {
   const Tolerance tolerance = fixed_tolerance(actual.dtype);
   const Executor<double> executor(reference.plan(), {Pass::values, reference.conditions()});
-  BaselineComparison found{.kind = judge(reference, baseline).kind};
+  BaselineComparison found{
+      .kind = (holds_picks(reference) ? judge_picks(reference, baseline).verdict : judge(reference, baseline))
+                  .kind};
   bool kernel_is_close = true;
   bool baseline_is_close = true;
-  const int64_t chunk = round_up(kChunk, reference.plan().last().width() * reference.plan().last().tile_rows);
-  for (int64_t begin = 0; begin < reference.count(); begin += chunk) {
-    const Sample part({{begin, std::min(begin + chunk, reference.count())}});
+  for (const Sample& part : Sample::in_parts(reference.plan())) {
     const Column exact = part.evaluate(executor).values;
     const Column kernel = part.load(Strided(actual));
     const Column other = part.load(Strided(baseline));
@@ -66,8 +56,8 @@ void compare_with_baseline(Verdict& verdict, const Reference& reference, const T
       found.kernel_to_exact = std::max(found.kernel_to_exact, distance(kernel[i], wanted));
       found.baseline_to_exact = std::max(found.baseline_to_exact, distance(other[i], wanted));
       found.kernel_to_baseline = std::max(found.kernel_to_baseline, distance(kernel[i], other[i]));
-      kernel_is_close &= tolerance.close(kernel[i], other[i]);
-      baseline_is_close &= tolerance.close(other[i], wanted);
+      kernel_is_close &= tolerance.accepts(kernel[i], other[i]);
+      baseline_is_close &= tolerance.accepts(other[i], wanted);
     }
   }
   const double envelope = kDriftFactor * found.baseline_to_exact;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/slips.h"
 #include "tensor/formats.h"
 
 namespace roundoff {
@@ -13,6 +14,7 @@ namespace {
 constexpr double kProbe = 0x1p-9;  // far above float's rounding, and small enough to act linearly
 
 constexpr int64_t kLargestChunk = 64;
+constexpr int64_t kLargestTile = 256;
 
 std::string gain_text(double amount) {
   return fmt::format("{:.3g}% too {}", std::abs(100 * amount), amount > 0 ? "large" : "small");
@@ -46,20 +48,16 @@ class Catalogue {
     of_formulas();
     int sums = 0;
     for (const int id : live) sums += of_sum(id) ? 1 : 0;
-    if (sums > 1)
-      at(
-          Fault::kEverySum, Fault::Kind::last_term, 0,
-          [](double) { return "the last term of every sum is missing"; }, -1);
+    if (sums > 1) of_last_term(Fault::kEverySum, "every sum");
     of_half_sums(live);
     of_the_output();
     for (const int id : live) of_constant(id);
+    of_tails(live);
     return std::move(changes_);
   }
 
  private:
-  std::string where(int id) const {
-    return reference_.problem().calls[static_cast<size_t>(plan_.node(id).call)].op;
-  }
+  std::string where(int id) const { return name_of_call(reference_.problem(), plan_.node(id).call); }
 
   bool afford(bool reruns_earlier_regions) {
     const Region& last = plan_.last();
@@ -172,6 +170,12 @@ class Catalogue {
                            amount > 0 ? ", as if padding were summed" : "");
       });
     }
+    if (node.kind == Primitive::softmax) {
+      at(id, Fault::Kind::zero_terms, 1, [op = where(id)](double amount) {
+        return fmt::format("the softmax in {} also sums {:.2g} lanes of padding that hold 0, not -inf", op,
+                           amount);
+      });
+    }
     if (node.kind == Primitive::contract && node.scale) {
       at(id, Fault::Kind::gain, kProbe, [op = where(id), scale = *node.scale](double amount) {
         return fmt::format("{} matches scale={:.4g}, not {:.4g}", op, scale * (1 + amount), scale);
@@ -179,14 +183,42 @@ class Catalogue {
     }
   }
 
-  bool of_sum(int id) {
-    if (!plan_.node(id).sums() || !is_floating(plan_.node(id).dtype)) return false;
-    at(
-        id, Fault::Kind::last_term, 0,
-        [op = where(id)](double) { return "the last term of the sum in " + op + " is missing"; }, -1);
+  int64_t terms_of(int id) const {
+    const Node& node = plan_.node(id);
+    if (!node.sums() || !is_floating(node.dtype) || plan_.node(node.operands[0]).shape.empty()) return 0;
+    return plan_.node(node.operands[0]).shape.back();
+  }
+
+  void of_last_term(int id, const std::string& sum) {
+    at(id, Fault::Kind::last_term, 0, [=](double) { return "the last term of " + sum + " is missing"; }, -1);
     at(id, Fault::Kind::last_term, 0,
-       [op = where(id)](double) { return "the last term of the sum in " + op + " is counted twice"; });
+       [=](double) { return "the last term of " + sum + " is counted twice"; });
+  }
+
+  bool of_sum(int id) {
+    if (terms_of(id) == 0) return false;
+    of_last_term(id, fmt::format("the sum in {} (K={})", where(id), terms_of(id)));
     return true;
+  }
+
+  void of_tails(const std::vector<int>& live) {
+    std::vector<int> sums;
+    std::ranges::copy_if(live, std::back_inserter(sums), [&](int id) { return terms_of(id) > 0; });
+    for (int64_t tile = 4; tile <= kLargestTile; tile *= 2) {
+      // A tile whose tail is that of a smaller one, or a single term, has been tried.
+      const auto is_new = [&](int id) { return terms_of(id) > tile && terms_of(id) % tile >= tile / 2; };
+      if (std::ranges::none_of(sums, is_new)) continue;
+      const std::string what = sums.size() > 1
+                                   ? "each sum"
+                                   : fmt::format("the sum in {} (K={})", where(sums[0]), terms_of(sums[0]));
+      at(
+          sums.size() > 1 ? Fault::kEverySum : sums[0], Fault::Kind::tail, 0,
+          [=](double) {
+            return fmt::format("the tail of {} is missing: the terms after the last whole tile of {}", what,
+                               tile);
+          },
+          static_cast<double>(tile));
+    }
   }
 
   void of_constant(int id) {
@@ -195,6 +227,11 @@ class Catalogue {
         node.number == 1)
       return;
     at(id, Fault::Kind::gain, kProbe, [op = where(id), number = node.number](double amount) {
+      const double count = 1 / number;
+      const double other = count / (1 + amount);
+      if (count > 2 && std::abs(count - std::round(count)) < 1e-9 * count && std::abs(other - count) > 0.5) {
+        return fmt::format("{} divides by {:.0f}, not {:.0f}", op, other, count);
+      }
       return fmt::format("{} matches the constant {:.4g}, not {:.4g}", op, number * (1 + amount), number);
     });
   }

@@ -6,11 +6,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <tuple>
 
 #include "judge/judge.h"
 #include "judge/sample.h"
+#include "judge/tolerance.h"
 #include "model/parallel.h"
+#include "tensor/formats.h"
 
 namespace roundoff {
 namespace {
@@ -54,7 +57,7 @@ class Judgement {
 
   void memorise() {
     for (size_t output = 0; output < problem_.outputs.size(); ++output) {
-      if (const auto& reference = memorised_.emplace_back(reference_for(output))) reference->memorise();
+      if (const auto& reference = memorised_.emplace_back(own_reference(output))) reference->memorise();
     }
   }
 
@@ -63,12 +66,25 @@ class Judgement {
     if (!baseline.empty()) require_outputs(problem_, baseline, "baseline");
     const FlushSubnormals keep_subnormals(false);
     std::optional<Verdict> worst;
-    for (size_t output = 0; output < actual.size(); ++output) {
-      const auto reference = memorised_.empty() ? reference_for(output) : memorised_[output];
-      Verdict verdict = reference ? judge(*reference, actual[output]) : Verdict{};
-      if (!reference) verdict.reason = "the output is empty";
+    // Picks are judged before the steps that take them, which then follow the kernel's own.
+    Problem following = problem_;
+    for (const size_t output : in_order_of_computation()) {
+      auto reference =
+          following.followed.empty() ? own_reference(output) : reference_for(following, output, nullptr);
+      Verdict verdict;
+      std::optional<Followed> followed;
+      if (!reference) {
+        verdict.reason = "the output is empty";
+      } else if (holds_picks(*reference)) {
+        JudgedPicks judged = judge_picks(*reference, actual[output]);
+        verdict = std::move(judged.verdict);
+        followed = std::move(judged.followed);
+      } else {
+        verdict = judge(*reference, actual[output]);
+      }
       if (reference && !baseline.empty())
         compare_with_baseline(verdict, *reference, actual[output], baseline[output]);
+      if (followed) following.followed.push_back(*std::move(followed));
       verdict.precision = precision_;
       verdict.output = static_cast<int>(output);
       verdict.output_count = static_cast<int>(actual.size());
@@ -79,11 +95,33 @@ class Judgement {
     return *std::move(worst);
   }
 
+  /// Of the outputs that are not empty, once they are memorised.
+  std::vector<const Reference*> references() const {
+    std::vector<const Reference*> found;
+    for (const auto& reference : memorised_) {
+      if (reference && is_floating(reference->store().dtype)) found.push_back(reference.get());
+    }
+    return found;
+  }
+
  private:
+  std::vector<size_t> in_order_of_computation() const {
+    std::vector<size_t> order(problem_.outputs.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(
+        order, {}, [&](size_t output) { return stored_node(*program_, program_->outputs[output]); });
+    return order;
+  }
+
   /// Null for an empty output.
-  std::shared_ptr<Reference> reference_for(size_t output) const {
-    if (element_count(problem_.outputs[output].shape()) == 0) return nullptr;
-    return std::make_shared<Reference>(problem_, static_cast<int>(output), Conditions{precision_}, program_);
+  std::shared_ptr<Reference> reference_for(const Problem& problem, size_t output,
+                                           std::shared_ptr<const Program> program) const {
+    if (element_count(problem.outputs[output].shape()) == 0) return nullptr;
+    return std::make_shared<Reference>(problem, static_cast<int>(output), Conditions{precision_},
+                                       std::move(program));
+  }
+  std::shared_ptr<Reference> own_reference(size_t output) const {
+    return output < memorised_.size() ? memorised_[output] : reference_for(problem_, output, program_);
   }
 
   Problem problem_;
@@ -126,6 +164,16 @@ Verdict Expected::check(const Views& actual, const Views& baseline) const {
   return state_->judgement.check(actual, baseline);
 }
 const std::vector<Tensor>& Expected::inputs() const { return state_->inputs; }
+
+Tolerance Expected::tolerance() const {
+  const FlushSubnormals keep_subnormals(false);
+  return tightest_tolerance(state_->judgement.references());
+}
+
+Audit Expected::audit(Tolerance tolerance) const {
+  const FlushSubnormals keep_subnormals(false);
+  return roundoff::audit(state_->judgement.references(), tolerance);
+}
 
 Tensor exact_values(Value value, const Views& inputs) {
   const FlushSubnormals keep_subnormals(false);

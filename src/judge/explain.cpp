@@ -23,6 +23,29 @@ std::string worst_line(const WorstElement& worst, DType dtype) {
                             error / worst.allowance);
 }
 
+std::string histogram_line(const Evidence& evidence) {
+  std::string line;
+  for (size_t bin = 0; bin < evidence.histogram.size(); ++bin) {
+    if (evidence.histogram[bin] == 0) continue;
+    const int least = bin == 0 ? 0 : Evidence::kUlps[bin - 1] + 1;
+    const bool open = bin == Evidence::kUlps.size();
+    line += fmt::format(
+        "{}{}{}: {}", line.empty() ? "" : ", ", least,
+        open                            ? "+"
+        : least == Evidence::kUlps[bin] ? ""
+                                        : fmt::format("-{}", Evidence::kUlps[bin]),
+        percent(static_cast<double>(evidence.histogram[bin]) / static_cast<double>(evidence.examined)));
+  }
+  return line;
+}
+
+std::string balance_line(const Evidence& evidence) {
+  return fmt::format(
+      "{} high, {} low of {}; bias {:+.2g} ulps; mean {:.5g}, exact {:.5g}; spread {:.5g}, exact {:.5g}",
+      evidence.too_high, evidence.too_low, evidence.examined, evidence.bias_ulps, evidence.actual_mean,
+      evidence.exact_mean, evidence.actual_spread, evidence.exact_spread);
+}
+
 std::string remedy(const Verdict& verdict) {
   if (verdict.weak && verdict.passed) return "use inputs with a larger result, or allow weak passes";
   if (verdict.kind != Kind::imprecise) return "";
@@ -45,6 +68,7 @@ std::string Verdict::explain() const {
     if (!content.empty()) text += fmt::format("\n  {:<9}{}", label, content);
   };
   line("cause", cause);
+  line("where", location);
   line("output",
        fmt::format("{}{} {}, at {} precision",
                    output_count > 1 ? fmt::format("number {} of 0 to {}, ", output, output_count - 1) : "",
@@ -54,6 +78,10 @@ std::string Verdict::explain() const {
          fmt::format(
              "{:.3g} ulps in the mean, where {:.3g} are allowed; {:.3g} at most; {} not the nearest {}",
              mean_error_ulps, mean_allowance_ulps, max_error, percent(mismatched), name(dtype)));
+  }
+  if (is_floating(dtype) && evidence.too_high + evidence.too_low > 0) {
+    line("ulps off", histogram_line(evidence));
+    line("balance", balance_line(evidence));
   }
   if (worst) line("worst", worst_line(*worst, dtype));
   if (worst && is_floating(dtype)) {

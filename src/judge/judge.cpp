@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/diagnosis.h"
 #include "judge/lower_precisions.h"
 #include "judge/signatures.h"
 #include "tensor/formats.h"
@@ -77,6 +78,7 @@ Verdict measured(const Reference& reference, const Trial& trial) {
   verdict.max_error = wrong_non_finite > 0 ? INFINITY : totals.max_error;
   verdict.mean_error_ulps = totals.errors / totals.ulps;
   verdict.mean_allowance_ulps = totals.allowances / totals.ulps;
+  verdict.evidence = evidence_of(reference.store(), trial.quick.pairs);
   verdict.visible_error = totals.allowances / totals.count;
   const double by_correlation = trial.slow.outcome ? trial.slow.outcome->visible_gain
                                                    : correlation_limit(totals.count) / std::sqrt(totals.w2);
@@ -132,12 +134,47 @@ void refuse_empty_pass(Verdict& verdict, const Reference& reference, const Strid
   verdict.accepted_by = declared | Precision::rounded_steps;
 }
 
+/// The last two stages, and the diagnosis.
+void classify(Verdict& verdict, const Reference& reference, const Strided& actual, const Trial& trial,
+              std::optional<Signature> signature) {
+  const std::optional<Objection>& objection = trial.slow.objection;
+  const std::optional<Ensemble>& ensemble = trial.slow.ensemble;
+  std::optional<LowerPrecision> lower;
+  if (signature && signature->is_half_sums) {
+    lower = {signature->cause, reference.conditions().precision | Precision::half_sums};
+    // The bits match in the sample, all but a few. A fault may lie among those, or outside it.
+    const Reference half(reference.problem(), reference.output(), {*lower->accepted_by});
+    if (objection && Trial(half, actual).slow.objection) {
+      lower.reset();
+      signature.reset();
+    }
+  } else if (objection && (!signature || signature->is_fitted)) {
+    // A slip has no size to adjust, so it need not fit quite as well.
+    std::optional<Signature> slip = find_slip(*ensemble, actual, trial.quick);
+    if (slip && (!signature || slip->misfit < 1.1 * signature->misfit + 4)) signature = std::move(slip);
+    lower = find_lower_precision(*ensemble, actual, signature);
+  }
+  reject(verdict, lower ? Kind::imprecise : Kind::bug,
+         objection ? describe(*objection, reference, ensemble->sample().count())
+                   : "the errors are within the allowance, but one change to the computation reproduces them",
+         lower ? lower->cause : signature.value_or(Signature()).cause);
+  if (lower) verdict.accepted_by = lower->accepted_by;
+  if (!lower) describe_wrong_elements(verdict, reference, actual, trial.quick);
+}
+
 }  // namespace
 
 Verdict judge(const Reference& reference, const TensorView& view) {
-  if (holds_picks(reference)) return judge_picks(reference, view);
   const Strided actual(view);
   Trial trial(reference, actual);
+  for (const Precision formula :
+       trial.slow.objection ? equal_formulas(reference) : std::vector<Precision>()) {
+    Verdict other = judge(
+        Reference(reference.problem(), reference.output(), {reference.conditions().precision | formula}),
+        view);
+    other.cause = fmt::format("it follows the formula \"{}\"", to_string(formula));
+    if (other.passed) return other;
+  }
   Verdict verdict = measured(reference, trial);
   std::optional<Ensemble>& ensemble = trial.slow.ensemble;
 
@@ -147,21 +184,12 @@ Verdict judge(const Reference& reference, const TensorView& view) {
     signature = find_signature(*ensemble, actual);
   }
   if (trial.slow.objection || signature) {
-    std::optional<LowerPrecision> lower;
-    if (signature && signature->is_half_sums) {
-      lower = {signature->cause, reference.conditions().precision | Precision::half_sums};
-      // The bits match in the sample, all but a few. A fault may lie among those, or outside it.
-      const Reference half(reference.problem(), reference.output(), {*lower->accepted_by});
-      if (trial.slow.objection && Trial(half, actual).slow.objection) lower.reset();
-    } else if (trial.slow.objection && (!signature || signature->is_fitted)) {
-      lower = find_lower_precision(*ensemble, actual, signature.has_value());
-    }
-    reject(verdict, lower ? Kind::imprecise : Kind::bug,
-           trial.slow.objection
-               ? describe(*trial.slow.objection, reference, ensemble->sample().count())
-               : "the errors are within the allowance, but one change to the computation reproduces them",
-           lower ? lower->cause : signature.value_or(Signature()).cause);
-    if (lower) verdict.accepted_by = lower->accepted_by;
+    classify(verdict, reference, actual, trial, std::move(signature));
+    return verdict;
+  }
+  if (2 * trial.quick.unjudged > reference.count()) {
+    verdict.weak = true;
+    verdict.reason = "on these inputs rounding can give most elements any value, so zeros would pass too";
     return verdict;
   }
   if (zeros_pass(reference, trial)) refuse_empty_pass(verdict, reference, actual);

@@ -13,7 +13,11 @@ void compare_with_baseline(Verdict& verdict, const Reference& reference, const T
 
 /// Whether the output holds positions picked by argmax, top-k or sort.
 bool holds_picks(const Reference& reference);
+struct JudgedPicks {
+  Verdict verdict;
+  std::optional<Followed> followed;  // if they pass, and the output holds all of them
+};
 /// Judges such positions: a pick is right if, within rounding, it is as good as every candidate left.
-Verdict judge_picks(const Reference& reference, const TensorView& actual);
+JudgedPicks judge_picks(const Reference& reference, const TensorView& actual);
 
 }  // namespace roundoff

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "judge/signatures.h"
+#include "judge/regression.h"
 #include "tensor/formats.h"
 
 namespace roundoff {
@@ -11,9 +11,19 @@ namespace {
 
 // Correlated errors reach some tens of the model's sigma: a sum of K equal terms, sqrt(K) / 2 of it.
 constexpr double kHopeless = 25;
-// A lower precision is wide enough to contain many a fault. So it must also fit: the output must break the
-// declared allowance in at least this part of as many elements as that precision's replicas do.
-constexpr double kLeastLikeness = 0.2;
+// A lower precision is wide enough to contain many a fault. So it must also fit: the output's squared error
+// must be at least this part of that of the luckiest replica. Candidates are a factor of 4 apart in it, and a
+// kernel may be imprecise in only some of its steps.
+constexpr double kLeastLikeness = 1.0 / 25;
+// A rival explanation wins if it leaves this much less of the output's error than of any replica's.
+constexpr double kRivalLead = 3;
+
+bool calls_any(const Reference& reference, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(reference.problem().calls, [&](const Call& call) {
+    return std::ranges::any_of(
+        parts, [&](std::string_view part) { return call.op.find(part) != std::string::npos; });
+  });
+}
 
 struct Candidate {
   Conditions conditions;
@@ -59,6 +69,17 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
   if (any([](const Node& n) { return n.role == Role::variance; })) {
     add({Precision::one_pass_variance}, "the variance is taken in one pass, as E[x^2] - E[x]^2", false);
   }
+  if (calls_any(reference, {"int4", "int8", "quantized"})) {
+    add({Precision::factored_scales},
+        "the scales are taken out of the sums, as scale * sum(x * q) + bias * sum(x)");
+  }
+  const auto suits_winograd = [](const Node& n) {
+    return n.window && n.window->kernel == Shape{3, 3} && n.window->stride == Shape{1, 1};
+  };
+  if (any(suits_winograd)) {
+    add({Precision::winograd}, "3x3 convolutions use Winograd's F(2x2, 3x3)");
+    add({Precision::winograd_4}, "3x3 convolutions use Winograd's F(4x4, 3x3)");
+  }
   add({Precision::fast_math}, "math functions are fast approximations", false);
   if (any(is_product)) {
     add({.precision = Precision::tf32, .truncates = false}, "float32 operands are rounded to TF32");
@@ -76,14 +97,18 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
   return found;
 }
 
-/// The share of the sample in which `output` breaks the allowance of `declared`, or half of it.
-double share_beyond(const Ensemble& declared, const Column& output) {
-  const Store& store = declared.reference().store();
-  double beyond = 0;
-  for (size_t i = 0; i < static_cast<size_t>(declared.sample().count()); ++i) {
-    beyond += store.share(declared.exact()[i], declared.variances()[i], output[i], kSigmas / 3) > 1 ? 1 : 0;
+bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std::optional<Signature>& rival) {
+  const Regression data(lower.reference().store(), lower.exact(), lower.variances(), actual,
+                        lower.sample().count());
+  double least_misfit = INFINITY;
+  double least_across = 1;
+  for (const Column& output : lower.outputs()) {
+    const Column error = Regression::combined(output, lower.exact(), -1);
+    least_misfit = std::min(least_misfit, data.dot(error, error));
+    if (rival) least_across = std::min(least_across, data.share_across(output, rival->effect));
   }
-  return beyond / static_cast<double>(declared.sample().count());
+  if (must_fit && data.misfit(lower.exact()) < kLeastLikeness * least_misfit) return false;
+  return !rival || !(data.share_across(actual, rival->effect) * kRivalLead < least_across - 1e-9);
 }
 
 /// A look at the model alone, which spares most candidates their replicas.
@@ -103,22 +128,28 @@ bool worth_replicas(const Reference& lower, const Sample& sample, const Exact& d
 
 }  // namespace
 
+std::vector<Precision> equal_formulas(const Reference& reference) {
+  std::vector<Precision> found;
+  if (calls_any(reference, {"sdpa_backward"})) found.push_back(Precision::flash_backward);
+  if (calls_any(reference, {"batch_norm"}) && calls_any(reference, {"conv", "linear", "mm"}))
+    found.push_back(Precision::folded_batch_norm);
+  std::erase_if(found, [&](Precision formula) { return has(reference.conditions().precision, formula); });
+  return found;
+}
+
 std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual,
-                                                   bool has_signature) {
+                                                   const std::optional<Signature>& rival) {
   const Reference& reference = failed.reference();
   const Sample& sample = failed.sample();
   const Column actuals = sample.load(actual);
   const Exact declared = sample.evaluate(reference.precise());
-  const double beyond = share_beyond(failed, actuals);
   for (const Candidate& candidate : candidates_for(reference)) {
     const Reference lower(reference.problem(), reference.output(), candidate.conditions);
     if (!worth_replicas(lower, sample, declared, actuals)) continue;
     const Ensemble ensemble(lower, sample);
     if (ensemble.test(actuals, true).objection) continue;
-    double usual = 0;
-    for (const Column& output : ensemble.outputs()) usual += share_beyond(failed, output) / Replica::kCount;
-    if (candidate.must_fit && beyond < kLeastLikeness * usual) continue;
-    if (has_signature && find_signature(ensemble, actual)) continue;
+    if (!fits(ensemble, actuals, candidate.must_fit, rival)) continue;
+    if (rival && find_signature(ensemble, actual)) continue;
     // The sample fits. A fault may still lie outside it.
     if (sample.count() < reference.count() && examine(lower, actual, survey(lower, actual)).objection)
       continue;

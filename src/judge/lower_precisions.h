@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "judge/replicas.h"
+#include "judge/signatures.h"
 
 namespace roundoff {
 
@@ -13,8 +13,12 @@ struct LowerPrecision {
 };
 
 /// The fourth stage: the lower precision, if any, whose errors the output's are like. `failed` is the
-/// ensemble that rejected it. With `has_signature`, the precision must also leave no signature standing.
+/// ensemble that rejected it. A `rival` explanation wins unless this precision's errors tend to look like it.
 std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual,
-                                                   bool has_signature);
+                                                   const std::optional<Signature>& rival);
+
+/// Other formulas that round no more than the textbook one, and so need no declaring. They apply to this
+/// output.
+std::vector<Precision> equal_formulas(const Reference& reference);
 
 }  // namespace roundoff

@@ -60,6 +60,14 @@ class Candidates {
     return wrong;
   }
 
+  /// Whether `pick` could stand, within rounding, at the rank of `exact`.
+  bool can_stand_for(double pick, double exact) const {
+    if (pick < 0 || pick >= static_cast<double>(lower_.size())) return false;
+    const auto a = static_cast<size_t>(pick);
+    const auto b = static_cast<size_t>(exact);
+    return lower_[a] <= upper_[b] && lower_[b] <= upper_[a];
+  }
+
  private:
   std::vector<double> lower_;
   std::vector<double> upper_;
@@ -70,19 +78,19 @@ class Candidates {
 bool holds_picks(const Reference& reference) {
   const Node& node = reference.plan().node(reference.plan().stored);
   if (node.kind != Primitive::select || !node.positions) return false;
-  // Only if the views on the way show each pick once.
+  // Only if the views on the way show no pick twice.
   for (int id = reference.plan().output; id != reference.plan().stored;
        id = reference.plan().node(id).operands[0]) {
     const Node& view = reference.plan().node(id);
     const Layout layout(view.shape, view.strides);
     const bool repeats = std::any_of(layout.axes.begin(), layout.axes.begin() + layout.rank,
                                      [](Axis axis) { return axis.stride == 0; });
-    if (repeats || element_count(view.shape) != element_count(node.shape)) return false;
+    if (repeats || element_count(view.shape) > element_count(node.shape)) return false;
   }
   return true;
 }
 
-Verdict judge_picks(const Reference& reference, const TensorView& actual) {
+JudgedPicks judge_picks(const Reference& reference, const TensorView& actual) {
   const Plan& plan = reference.plan();
   const Node& select = plan.node(plan.stored);
   Program numbered = plan.program;
@@ -94,8 +102,9 @@ Verdict judge_picks(const Reference& reference, const TensorView& actual) {
   const std::vector<double> given = values_of(actual);
 
   Verdict verdict;
-  std::vector<double> picks(given.size());
-  std::vector<size_t> element_at(given.size());
+  std::vector<double> picks(static_cast<size_t>(element_count(select.shape)));
+  std::vector<size_t> element_at(picks.size(), SIZE_MAX);
+  const bool partial = given.size() < picks.size();
   for (size_t i = 0; i < given.size(); ++i) {
     picks[static_cast<size_t>(places[i])] = given[i];
     element_at[static_cast<size_t>(places[i])] = i;
@@ -109,7 +118,13 @@ Verdict judge_picks(const Reference& reference, const TensorView& actual) {
     const int64_t first = static_cast<int64_t>(row) * length;
     const Candidates candidates(select, rivals.values.data() + first, rivals.variances.data() + first,
                                 length);
-    for (const size_t rank : candidates.wrong_ranks(std::span(picks).subspan(row * taken, taken))) {
+    std::vector<size_t> wrong_ranks;
+    if (!partial) wrong_ranks = candidates.wrong_ranks(std::span(picks).subspan(row * taken, taken));
+    for (size_t rank = 0; rank < taken && partial; ++rank) {
+      const size_t i = element_at[row * taken + rank];
+      if (i != SIZE_MAX && !candidates.can_stand_for(given[i], exact[i])) wrong_ranks.push_back(rank);
+    }
+    for (const size_t rank : wrong_ranks) {
       const size_t i = element_at[row * taken + rank];
       if (wrong++ == 0)
         verdict.worst = {unravel(static_cast<int64_t>(i), reference.shape()), given[i], exact[i], 0, 1};
@@ -121,8 +136,9 @@ Verdict judge_picks(const Reference& reference, const TensorView& actual) {
       verdict.passed
           ? "every pick is, within rounding, as good as any candidate left"
           : fmt::format("{} of {} picks are out of range, repeated, or worse than a candidate left", wrong,
-                        picks.size());
-  return verdict;
+                        given.size());
+  if (!verdict.passed || partial) return {verdict, std::nullopt};
+  return {verdict, Followed{select.call, std::make_shared<std::vector<double>>(std::move(picks))}};
 }
 
 }  // namespace roundoff

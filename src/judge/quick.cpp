@@ -4,7 +4,9 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
+#include "judge/sample.h"
 #include "model/parallel.h"
 
 namespace roundoff {
@@ -25,6 +27,10 @@ constexpr size_t kFewMismatches = kPiece / 64;
 constexpr double kNearTie = 0.5 + 0x1p-6;  // ulps: 128 or more of float32's, which decide such ties
 constexpr double kPlainSignal = 8;         // allowances: zeros would fail, so the pass is not weak
 
+constexpr int64_t kPairs = 2048;
+constexpr size_t kMostRuns = 1 << 14;  // of wrong elements, in a strand
+constexpr double kWellBeyond = 1.25;   // allowances; a right element may pass an estimated one by a little
+
 struct Doubt {
   double share;
   Range elements;
@@ -35,8 +41,18 @@ struct Strand {
   std::optional<Slices> z2;
   std::vector<Doubt> doubts;
   int64_t wrong_non_finite = 0;
+  int64_t unjudged = 0;
   double sifted = 0;  // elements
+  std::vector<Range> wrong;
+  std::vector<Pair> pairs;
 };
+
+/// A step that visits every index of every axis alike.
+int64_t step_across(int64_t count) {
+  int64_t step = ceil_div(count, kPairs);
+  while (std::gcd(step, count) != 1) ++step;
+  return step;
+}
 
 bool worse(const Element& a, const Element& b) {
   return a.share != b.share ? a.share > b.share : a.index < b.index;
@@ -54,6 +70,7 @@ class Surveyor {
         memorised_(reference.memorised<T>()),
         may_sift_(std::is_same_v<T, float> && size_of(store_.dtype) <= 2 &&
                   reference.count() >= kLeastSifted),
+        pair_step_(step_across(reference.count())),
         multiplies_(std::ranges::any_of(region_.steps, [&](const Step& step) {
           return !step.loads && reference.plan().node(step.node).kind == Primitive::contract;
         })) {}
@@ -69,6 +86,8 @@ class Surveyor {
       for (int64_t at = elements.begin; at < elements.end; at += kPiece) {
         const Range piece{at, std::min(at + kPiece, elements.end)};
         load(actual_, piece.begin, piece.size(), actuals_.data());
+        for (int64_t i = round_up(at, pair_step_); i < piece.end; i += pair_step_)
+          strand.pairs.push_back({*exact_at(i).value, actuals_.data()[i - at]});
         if (to_sift_ > 0 && sift_piece(strand, piece)) continue;
         if (!has_variances_) evaluate(rows, true);
         if (!add(strand, exact_at(at), piece)) return false;
@@ -156,6 +175,15 @@ class Surveyor {
                totals.max_share};
     }
     if (totals.exceeds) strand.doubts.push_back({totals.max_share, elements});
+    for (const int64_t i : not_finite_) shares_.data()[i] = std::numeric_limits<T>::infinity();
+    for (int64_t i = 0;
+         i < count && (totals.exceeds || !not_finite_.empty()) && strand.wrong.size() < kMostRuns; ++i) {
+      if (!(shares_.data()[i] > kWellBeyond)) continue;
+      if (strand.wrong.empty() || strand.wrong.back().end != elements.begin + i)
+        strand.wrong.push_back({elements.begin + i, 0});
+      strand.wrong.back().end = elements.begin + i + 1;
+    }
+    not_finite_.clear();
     strand.totals.merge(totals);
     strand.z2->add(elements.begin, z2_.data(), count);
   }
@@ -164,7 +192,6 @@ class Surveyor {
   bool set_aside_non_finite(Strand& strand, Comparison<T>& comparison, Range elements) {
     const Tile<T> exact = comparison.exact;
     comparison.exact = {values_.reserve(kPiece), variances_.reserve(kPiece)};
-    int64_t wrong = 0;
     for (int64_t i = 0; i < comparison.count; ++i) {
       T value = exact.value[i];
       T variance = exact.variance ? exact.variance[i] : 0;
@@ -173,17 +200,18 @@ class Surveyor {
       if (!trusted && sizeof(T) == 4) return false;
       if (!trusted || !std::isfinite(actual)) {
         if (!store_.accepts_non_finite(value, variance, actual)) {
-          ++wrong;
+          not_finite_.push_back(i);
           if (worst.share < kInfinity)
             worst = {elements.begin + i, actual, value, store_.allowance(value, variance, actual), kInfinity};
         }
+        strand.unjudged += std::isfinite(value) && !trusted ? 1 : 0;
         value = variance = actual = 0;
       }
       comparison.exact.value[i] = value;
       comparison.exact.variance[i] = variance;
     }
-    if (wrong > 0) strand.doubts.push_back({kInfinity, elements});
-    strand.wrong_non_finite += wrong;
+    if (!not_finite_.empty()) strand.doubts.push_back({kInfinity, elements});
+    strand.wrong_non_finite += std::ssize(not_finite_);
     return true;
   }
 
@@ -193,6 +221,7 @@ class Surveyor {
   const Region& region_;
   Tile<T> memorised_;
   bool may_sift_;
+  int64_t pair_step_;
   bool multiplies_;
   std::optional<typename Executor<T>::Worker> worker_;
   Tile<T> exact_;
@@ -200,6 +229,7 @@ class Surveyor {
   bool has_variances_ = false;
   int64_t to_sift_ = 0;  // pieces
   std::vector<std::pair<int64_t, T>> strays_;
+  std::vector<int64_t> not_finite_;  // in the piece, and wrongly so
   Buffer<T> actuals_{kPiece};
   Buffer<T> z2_{kPiece};
   Buffer<T> shares_{kPiece};
@@ -214,6 +244,10 @@ Survey merged(const Reference& reference, const std::vector<Strand>& strands) {
   double sifted = 0;
   for (const Strand& strand : strands) {
     sifted += strand.sifted;
+    result.unjudged += strand.unjudged;
+    result.all_wrong_known &= strand.wrong.size() < kMostRuns;
+    result.wrong.insert(result.wrong.end(), strand.wrong.begin(), strand.wrong.end());
+    result.pairs.insert(result.pairs.end(), strand.pairs.begin(), strand.pairs.end());
     result.totals.merge(strand.totals);
     result.wrong_non_finite += strand.wrong_non_finite;
     z2.merge(*strand.z2);
@@ -221,6 +255,7 @@ Survey merged(const Reference& reference, const std::vector<Strand>& strands) {
   }
   for (double* const sum : {&result.totals.w2, &result.totals.allowances})
     *sum *= result.totals.count / (result.totals.count - sifted);
+  result.wrong = Sample(std::move(result.wrong)).ranges();
   std::ranges::stable_sort(doubts, std::greater(), &Doubt::share);
   for (const Doubt& doubt : doubts) result.doubted.push_back(doubt.elements);
   result.scores = scores_of(result.totals, z2);
@@ -265,6 +300,20 @@ std::optional<Survey> survey_in(const Reference& reference, const Strided& actua
 
 bool Survey::objects() const {
   return std::ranges::any_of(scores, [](const Score& score) { return !(std::abs(score.level) <= 1); });
+}
+
+Shape Survey::some_wrong(int64_t count) const {
+  int64_t total = 0;
+  for (const Range run : wrong) total += run.size();
+  count = std::min(count, total);
+  Shape found;
+  auto run = wrong.begin();
+  for (int64_t n = 0, skipped = 0; n < count; ++n) {
+    const int64_t rank = n * total / count;
+    for (; rank - skipped >= run->size(); ++run) skipped += run->size();
+    found.push_back(run->begin + rank - skipped);
+  }
+  return found;
 }
 
 Survey survey(const Reference& reference, const Strided& actual) {

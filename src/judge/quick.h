@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "judge/evidence.h"
 #include "judge/reference.h"
 #include "judge/scores.h"
 
@@ -22,7 +23,14 @@ struct Survey {
   Element worst;
   std::vector<Range> doubted;  // tiles with an element beyond its allowance, worst first
   int64_t wrong_non_finite = 0;
+  int64_t unjudged = 0;  // elements whose allowance is infinite
   bool in_float = false;
+  std::vector<Range> wrong;  // runs of elements that are well beyond their allowance
+  bool all_wrong_known = true;
+  std::vector<Pair> pairs;  // of a few thousand evenly spread elements
+
+  /// Up to `count` of the wrong elements, evenly spread.
+  Shape some_wrong(int64_t count) const;
 
   /// Whether a statistical test objects.
   bool objects() const;

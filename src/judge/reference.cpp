@@ -39,7 +39,19 @@ bool float_is_enough(const Reference& reference) {
 Problem::Problem(const Graph& graph, std::vector<Value> outputs, Views inputs)
     : graph(graph), calls(graph.calls()), outputs(std::move(outputs)), inputs(std::move(inputs)) {}
 
-Program Problem::lowered(Precision precision) const { return lower(calls, outputs, inputs, precision); }
+Program Problem::lowered(Precision precision) const {
+  Program program = lower(calls, outputs, inputs, precision);
+  for (Node& node : program.nodes) {
+    const auto own = std::ranges::find(followed, node.call, &Followed::call);
+    if (node.kind != Primitive::select || !node.positions || own == followed.end()) continue;
+    node = {.kind = Primitive::table,
+            .dtype = node.dtype,
+            .shape = node.shape,
+            .call = node.call,
+            .numbers = own->picks};
+  }
+  return program;
+}
 
 Reference::Reference(const Problem& problem, int output, const Conditions& conditions,
                      std::shared_ptr<const Program> program)

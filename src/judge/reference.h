@@ -10,6 +10,12 @@
 
 namespace roundoff {
 
+/// The kernel's own picks, which later steps take in place of those of an operator.
+struct Followed {
+  int call;
+  std::shared_ptr<const std::vector<double>> picks;
+};
+
 /// A graph as it stood when the question was asked, with its inputs.
 struct Problem {
   Problem(const Graph& graph, std::vector<Value> outputs, Views inputs);
@@ -20,6 +26,7 @@ struct Problem {
   std::vector<Call> calls;
   std::vector<Value> outputs;
   Views inputs;
+  std::vector<Followed> followed;
 };
 
 /// One non-empty output under one set of conditions, and its executors, which are made when first needed.

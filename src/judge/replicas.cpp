@@ -111,9 +111,10 @@ void Ensemble::calibrate() {
     ratios += std::min(kClip, observed[i] / exact_.variances[i]);
     ++counted;
   }
-  const double factor = std::max(1.0, ratios / std::max(counted, 1.0));
+  shortfall_ = std::max(1.0, ratios / std::max(counted, 1.0));
   for (size_t i = 0; i < count; ++i) {
-    if (std::isfinite(observed[i])) exact_.variances[i] = std::max(exact_.variances[i] * factor, observed[i]);
+    if (std::isfinite(observed[i]))
+      exact_.variances[i] = std::max(exact_.variances[i] * shortfall_, observed[i]);
   }
 }
 

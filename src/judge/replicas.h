@@ -25,6 +25,8 @@ class Ensemble {
   const Column& exact() const { return exact_.values; }
   /// The model's, raised wherever the replicas show more.
   const Column& variances() const { return exact_.variances; }
+  /// The factor by which the model's variances fall short of the replicas' in the mean; 1 or more.
+  double shortfall() const { return shortfall_; }
   const std::vector<Column>& outputs() const { return outputs_; }
 
   struct Outcome {
@@ -50,6 +52,7 @@ class Ensemble {
   Sample sample_;
   Exact exact_;
   std::vector<Column> outputs_;
+  double shortfall_ = 1;
   std::vector<Slices::Sums> counts_;
   std::vector<double> limits_;  // of each score's level
 };

@@ -24,7 +24,10 @@ Sample Sample::spread(const Plan& plan, int64_t elements, double cost, int64_t l
   if (rows >= region.rows) return Sample({{0, region.rows * width}});
   // Products are made several rows at a time, and each run reads their right operands anew.
   const auto by_pass = static_cast<int64_t>(region.pass_cost / region.row_cost);
-  const int64_t run = std::min(rows, std::max({ceil_div(kShortestRun, width), int64_t{rows >= 24 ? 6 : rows >= 16 ? 2 : 1},
+  const int64_t run = std::min(rows, std::max({ceil_div(kShortestRun, width),
+                                               int64_t{rows >= 24   ? 6
+                                                       : rows >= 16 ? 2
+                                                                    : 1},
                                                std::min(by_pass, rows >= 8 ? rows / 2 : rows)}));
   const int64_t runs = rows / run;
   std::vector<Range> ranges;
@@ -34,6 +37,17 @@ Sample Sample::spread(const Plan& plan, int64_t elements, double cost, int64_t l
     ranges.push_back({first * width, (first + run) * width});
   }
   return Sample(std::move(ranges));
+}
+
+std::vector<Sample> Sample::in_parts(const Plan& plan) {
+  constexpr int64_t kElements = 1 << 18;
+  const Region& region = plan.last();
+  const int64_t part = round_up(kElements, region.width() * region.tile_rows);
+  const int64_t count = region.rows * region.width();
+  std::vector<Sample> parts;
+  for (int64_t begin = 0; begin < count; begin += part)
+    parts.push_back(Sample({{begin, std::min(begin + part, count)}}));
+  return parts;
 }
 
 int64_t Sample::element(int64_t i) const {

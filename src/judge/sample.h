@@ -24,6 +24,9 @@ class Sample {
   /// most `cost` operations, but at least `least_rows` rows.
   static Sample spread(const Plan& plan, int64_t elements, double cost, int64_t least_rows);
 
+  /// All of the output, in parts that fit in memory.
+  static std::vector<Sample> in_parts(const Plan& plan);
+
   const std::vector<Range>& ranges() const { return ranges_; }
   int64_t count() const { return count_; }
   /// The position in the output of the sample's i-th element.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "judge/changes.h"
+#include "judge/regression.h"
 #include "model/parallel.h"
 #include "tensor/formats.h"
 
@@ -23,7 +24,6 @@ constexpr size_t kLeastEvidence = 8;
 // So many pin a change's size to about a hundredth of an ulp. If the size was not fitted, no shared rounding
 // is likely to have just that size.
 constexpr size_t kAmpleEvidence = 64;
-constexpr double kNearTie = 0x1p-7;  // ulps: covers float32's error beside a 16-bit store
 // A shared rounding moves all elements by at most 2.35 times its rms; two of them seldom pass 3.5 times
 // theirs.
 constexpr double kBeyondRounding = 3.5;
@@ -31,70 +31,6 @@ constexpr double kBeyondRounding = 3.5;
 constexpr double kFarBeyondRounding = 8;
 
 double square(double x) { return x * x; }
-
-/// Weighted least squares on a sample. Elements that are not finite have no weight.
-class Regression {
- public:
-  Regression(const Store& store, const Column& exact, const Column& variances, const Column& actual,
-             int64_t count)
-      : exact_(exact), actual_(actual), weights_(static_cast<size_t>(count)) {
-    for (size_t i = 0; i < weights_.size(); ++i) {
-      if (!std::isfinite(exact[i] + variances[i] + actual[i])) continue;
-      const double of_store = square(store.ulp(exact[i], 0)) / 12;
-      weights_[i] = 1 / (variances[i] + of_store + store.added_variance(exact[i]));
-      of_store_ += of_store * weights_[i];
-      used_.push_back(i);
-      half_ulps_.push_back(store.ulp(exact[i], actual[i]) * (0.5 + kNearTie));
-    }
-  }
-
-  double dot(const Column& a, const Column& b) const {
-    double sum = 0;
-    for (const size_t i : used_) sum += std::isfinite(a[i] * b[i]) ? a[i] * weights_[i] * b[i] : 0;
-    return sum;
-  }
-  double misfit(const Column& predicted) const {
-    double sum = 0;
-    for (const size_t i : used_) sum += square(actual_[i] - predicted[i]) * weights_[i];
-    return sum;
-  }
-  /// The part of the misfit of the exact values that the store does not explain, but `predicted` does.
-  double explained(const Column& predicted) const {
-    return (misfit(exact_) - misfit(predicted)) / std::max(misfit(exact_) - of_store_, 0.05 * of_store_);
-  }
-  /// Whether `predicted` accounts for half of what is wrong, by size or by count.
-  bool promising(const Column& predicted) const {
-    return explained(predicted) > 0.5 || 2 * mismatches(predicted) < mismatches(exact_);
-  }
-  size_t mismatches(const Column& predicted) const {
-    size_t count = 0;
-    for (size_t k = 0; k < used_.size(); ++k)
-      count += std::abs(actual_[used_[k]] - predicted[used_[k]]) <= half_ulps_[k] ? 0 : 1;
-    return count;
-  }
-  /// How far `output` is from `from` along `direction`.
-  double projection(const Column& output, const Column& from, const Column& direction) const {
-    return dot(combined(output, from, -1), direction) / dot(direction, direction);
-  }
-
-  static Column combined(const Column& a, const Column& b, double factor, double scale = 1) {
-    Column sum(a.size());
-    std::ranges::transform(a, b, sum.begin(), [=](double x, double y) { return (x + factor * y) * scale; });
-    return sum;
-  }
-
-  const Column& exact() const { return exact_; }
-  const Column& actual() const { return actual_; }
-  double count() const { return static_cast<double>(used_.size()); }
-
- private:
-  const Column& exact_;
-  const Column& actual_;
-  std::vector<double> weights_;
-  std::vector<size_t> used_;
-  std::vector<double> half_ulps_;  // of the used elements
-  double of_store_ = 0;
-};
 
 struct Fit {
   double amount = 1;
@@ -241,10 +177,10 @@ std::optional<Signature> find_unwritten(const Reference& reference, const Survey
   // A rounded step can cancel to zero, too.
   const Ensemble ensemble(reference, row);
   const auto vanishes = [&](const Column& output) {
-    return std::abs(output[at]) < std::abs(worst.exact) * kNearTie;
+    return std::abs(output[at]) < std::abs(worst.exact) / (2 * kAmpleEvidence);
   };
   if (std::ranges::any_of(ensemble.outputs(), vanishes)) return std::nullopt;
-  return Signature{"an element that is zero was never written"};
+  return Signature{"this element was never written, or written as zero"};
 }
 
 std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided& actual) {
@@ -279,7 +215,10 @@ std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided&
     const double merit = matches ? 2 : explains ? std::min(1.0, data.explained(found.predicted)) : 0;
     if (merit <= best + 0.01) continue;
     best = merit;
-    likely = {.cause = change.describe(found.amount), .is_fitted = true};
+    likely = {.cause = change.describe(found.amount),
+              .is_fitted = true,
+              .effect = found.effect,
+              .misfit = data.misfit(found.predicted)};
   }
   return likely;
 }

@@ -12,6 +12,8 @@ struct Signature {
   bool is_half_sums = false;
   /// Its size was fitted, or only its direction matched, so a lower precision may explain the output as well.
   bool is_fitted = false;
+  Column effect = {};  // on the ensemble's sample, if it is fitted
+  double misfit = 0;   // that is left
 };
 
 /// An element that is zero, although nearly all the others are the rounded exact value.

@@ -28,10 +28,12 @@ void softmax_in_steps(const Operation<T>& op, const T* x, T* out, int64_t count,
   }
   op.round(op.rule.step, out, count);
 
+  const double zeros = op.fault_amount(Fault::Kind::zero_terms);
   Partial sum(Fold::sum, op.rule, op.replica);
   sum.add(Tile<T>{out}, count);
-  shifted[0] = static_cast<T>(sum.value() + op.fault_amount(Fault::Kind::last_term) * out[count - 1] +
-                              op.fault_amount(Fault::Kind::extra_term));
+  shifted[0] =
+      static_cast<T>(sum.value() + (count == op.length() ? op.miscount(out, count) : 0) +
+                     (zeros != 0 ? zeros * std::exp(-top) : 0) + op.fault_amount(Fault::Kind::extra_term));
   op.round(op.rule.step, shifted, 1);
   shifted[0] = 1 / shifted[0];
   op.round(op.rule.step, shifted, 1);
@@ -62,7 +64,6 @@ T variance_at_rank(Tile<T> row, std::span<const int64_t> order, int64_t rank, bo
 template <class T>
 void evaluate_reduce(const Operation<T>& op) {
   const int64_t length = op.in_length;
-  const double last_term = op.fault_amount(Fault::Kind::last_term);
   for (int64_t row = 0; row < op.count(); ++row) {
     const Tile<T> terms = op.in[0].from(row * length);
     if (op.node.fold == Fold::sum && !op.out.variance && !op.replica && !op.fault &&
@@ -72,7 +73,7 @@ void evaluate_reduce(const Operation<T>& op) {
     }
     Partial partial(op.node.fold, op.rule, op.replica);
     partial.add(op.node.noiseless ? Tile<T>{terms.value} : terms, length);
-    if (last_term != 0) partial.add(last_term * terms.value[length - 1], 0);
+    if (op.fault && op.node.fold == Fold::sum) partial.add(op.miscount(terms.value, length), 0);
     partial.write(op.out, row);
   }
 }

@@ -82,15 +82,18 @@ class Block {
       const Range terms{first, std::min(terms_, first + part)};
       Tile<T> lhs = lhs_.from(first);
       int64_t pitch = packed_.terms;
-      const double extra = terms.end == packed_.terms ? op_.fault_amount(Fault::Kind::last_term) : 0;
-      if (unread_ || extra != 0) {
+      const auto [last, times] =
+          op_.fault ? op_.fault->miscounted(packed_.terms) : std::pair<int64_t, double>();
+      const int64_t first_miscounted = std::max(packed_.terms - last, first);
+      if (unread_ || first_miscounted < terms.end) {
         pitch = round_up(terms.size(), kSlack) + kSlack / 4;  // off the cache sets of the row before
         lhs = {scratch_.noises.reserve(rows_ * pitch)};
         for (int64_t row = 0; row < rows_; ++row) {
           T* const to = lhs.value + row * pitch;
           if (unread_) load(*unread_, first_term_ + row * packed_.terms + first, terms.size(), to);
           if (!unread_) std::copy_n(lhs_.value + row * packed_.terms + first, terms.size(), to);
-          to[terms.size() - 1] *= static_cast<T>(1 + extra);  // 0 or 2, so bfloat16 values stay exact
+          // By 0 or 2, so bfloat16 values stay exact.
+          for (int64_t k = first_miscounted; k < terms.end; ++k) to[k - first] *= static_cast<T>(times);
         }
       }
       if (estimates()) weigh(lhs, pitch, terms);
@@ -98,13 +101,17 @@ class Block {
     }
   }
 
-  const Profile<T>& second_profile() const { return noisy_rhs() ? packed_.variances_profile : packed_.squares_profile; }
+  const Profile<T>& second_profile() const {
+    return noisy_rhs() ? packed_.variances_profile : packed_.squares_profile;
+  }
 
   void weigh(Tile<T> lhs, int64_t pitch, Range terms) const {
     const auto of_squares = static_cast<T>(op_.rule.sum_error(static_cast<double>(terms_)).of_squares);
     const int64_t at = batch_ * packed_.terms + terms.begin;
     for (int64_t row = 0; row < rows_; ++row) {
-      const RowWeights part = kernels_.weigh(lhs.from(row * pitch), of_squares, packed_.squares_profile.weights.data() + at, second_profile().weights.data() + at, terms.size());
+      const RowWeights part =
+          kernels_.weigh(lhs.from(row * pitch), of_squares, packed_.squares_profile.weights.data() + at,
+                         second_profile().weights.data() + at, terms.size());
       RowWeights& sum = scratch_.weights[static_cast<size_t>(row)];
       sum = {sum.first + part.first, sum.second + part.second};
     }
@@ -201,7 +208,8 @@ class Block {
       for_each_segment(row, [&](int64_t sum, int64_t /*column*/, int64_t to, int64_t length) {
         T* const y = out_.value + to;
         if (y != sums_ + sum || factor != 1)
-        std::transform(sums_ + sum, sums_ + sum + length, y, [=](T s) { return s * static_cast<T>(factor); });
+          std::transform(sums_ + sum, sums_ + sum + length, y,
+                         [=](T s) { return s * static_cast<T>(factor); });
         if (op_.node.scale) {
           op_.round(op_.rule.step, y, length);
           std::transform(y, y + length, y, [=](T s) { return s * gain; });

@@ -3,6 +3,7 @@
 // What the executor asks of each primitive: one tile of one node.
 
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <type_traits>
 
@@ -51,6 +52,13 @@ struct Operation {
   int64_t count() const { return elements.size(); }
   int64_t length() const { return node.shape.empty() ? 1 : node.shape.back(); }
   double fault_amount(Fault::Kind kind) const { return fault && fault->kind == kind ? fault->amount : 0; }
+
+  /// What a fault adds to the sum of these terms.
+  double miscount(const T* terms, int64_t count) const {
+    if (!fault) return 0;
+    const auto [last, times] = fault->miscounted(count);
+    return std::accumulate(terms + count - last, terms + count, 0.0) * (times - 1);
+  }
 
   /// In a replica, rounds; otherwise does nothing.
   void round(const Grid& grid, T* x, int64_t n, int step = 0) const {

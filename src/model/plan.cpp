@@ -224,8 +224,10 @@ class Planner {
   bool may_overwrite(const Step& step, const Step& operand) const {
     const Node& n = node(step.node);
     const Node& source = node(operand.node);
-    const bool arithmetic = n.kind == Primitive::map && n.function <= Function::minimum && n.function != Function::div;
-    const bool repeats = source.kind == Primitive::view && Layout(source.shape, source.strides).inner().stride == 0;
+    const bool arithmetic =
+        n.kind == Primitive::map && n.function <= Function::minimum && n.function != Function::div;
+    const bool repeats =
+        source.kind == Primitive::view && Layout(source.shape, source.strides).inner().stride == 0;
     // A row's last vector must not reach into the next row.
     const bool whole_vectors = n.kind == Primitive::softmax && length(step.node) % kSlack == 0;
     return (arithmetic || whole_vectors) && !repeats;
@@ -240,7 +242,8 @@ class Planner {
       std::vector<int> freed;
       for (const int index : step.operands) {
         const Step& operand = region.steps[index];
-        if (--uses[index] == 0 && !lasts(operand)) (may_overwrite(step, operand) ? vacant : freed).push_back(operand.slot);
+        if (--uses[index] == 0 && !lasts(operand))
+          (may_overwrite(step, operand) ? vacant : freed).push_back(operand.slot);
       }
       const auto fits = std::find_if(vacant.rbegin(), vacant.rend(),
                                      [&](int slot) { return region.slot_widths[slot] == step.width; });
@@ -289,15 +292,14 @@ class Planner {
   std::vector<Outline> outlines_;
 };
 
-/// The node whose result reaches the output with nothing but moves on the way.
+}  // namespace
+
 int stored_node(const Program& program, int output) {
   int id = output;
   const auto node = [&](int at) -> const Node& { return program.nodes[static_cast<size_t>(at)]; };
   while (node(id).kind == Primitive::view) id = node(id).operands[0];
   return id;
 }
-
-}  // namespace
 
 Plan::Plan(const Program& program, int output, std::span<const TensorView> inputs)
     : program(program),
@@ -308,6 +310,11 @@ Plan::Plan(const Program& program, int output, std::span<const TensorView> input
   for (const Region& region : regions) {
     earlier_cost = cost;
     cost += region.cost();
+  }
+  for (const Step& step : last().steps) {
+    const Node& n = node(step.node);
+    if (!step.loads && n.kind == Primitive::contract)
+      packing_cost += static_cast<double>(element_count(node(n.operands[1]).shape));
   }
 }
 

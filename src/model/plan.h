@@ -42,6 +42,9 @@ struct Region {
   Range tile(int64_t index) const { return {index * tile_rows, std::min(rows, (index + 1) * tile_rows)}; }
 };
 
+/// The node whose result reaches the output with nothing but moves on the way.
+int stored_node(const Program& program, int output);
+
 /// How one non-empty output is computed. It depends on shapes and strides alone, and owns nothing.
 struct Plan {
   Plan(const Program& program, int output, std::span<const TensorView> inputs);
@@ -55,6 +58,7 @@ struct Plan {
   int stored = -1;              // the node whose rounding is the output's
   std::vector<Region> regions;  // each but the last has its root kept whole
   double earlier_cost = 0;      // of all but the last
+  double packing_cost = 0;      // of the last region's right operands
   double cost = 0;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "model/rules.h"
 
 namespace roundoff {
@@ -17,11 +19,20 @@ struct Fault {
     gain,        // the result times 1 + amount
     shift,       // the result plus amount
     last_term,   // the last term of each sum counts 1 + amount times
+    tail,        // the terms of each sum after the last whole tile of `amount` are missing
     extra_term,  // the denominator of a softmax is larger by amount
+    zero_terms,  // it has amount more terms, whose argument is zero
   };
   static constexpr int kEverySum = -2;
 
   bool at(int id, const Node& changed) const { return node == id || (node == kEverySum && changed.sums()); }
+
+  /// The terms at the end of a sum that it miscounts, and how often each then counts.
+  std::pair<int64_t, double> miscounted(int64_t terms) const {
+    if (kind == Kind::tail)
+      return {terms > static_cast<int64_t>(amount) ? terms % static_cast<int64_t>(amount) : 0, 0};
+    return {kind == Kind::last_term ? 1 : 0, 1 + amount};
+  }
 
   int node = -1;
   Kind kind = Kind::gain;
