@@ -20,7 +20,7 @@ RANDOM = np.random.default_rng(0)
 # Cases whose stated output is not the operator's exact result.
 NOT_EXACT = {
     r"cast(like)?_FLOAT(16)?_to_U?INT[24]": "out of range, which the standard leaves undefined",
-    r"averagepool_2d_ceil_last_window_starts_on_pad": "given to four digits",
+    r"averagepool_2d_ceil_last_window_starts_on_pad|gridsample_bicubic$": "given to four digits",
     r"(mish|selu|softplus).*_expanded_ver29": "computed in float32, although the model casts to float64",
     r"averagepool_3d_dilations_large.*pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
 }
@@ -250,6 +250,8 @@ OPERANDS = {
     "cos": np.cos(normal(9, 8)),
     "sin": np.sin(normal(9, 8)),
     "places": np.array([[4, 0, 8], [1, 2, 3]]),
+    "sizes": np.array([2, 3, 88]),
+    "wider": np.array([2, 3, 104]),
     "start": np.array([5]),
     "kept": np.array([[1, 1, 0], [0, 1, 1]], np.int32),
     "lengths": np.array([3, 2], np.int32),
@@ -288,6 +290,8 @@ NODES = [
     "y = com.microsoft.GatherBlockQuantized<block_size=32>(nibbles, places, scales)",
     'y = Einsum<equation="abk,acl,k,l->cb">(x, x, gain, gain)',
     "y = AveragePool<kernel_shape=[5], strides=[4], pads=[1, 1], ceil_mode=1, count_include_pad=1>(x)",
+    'y = Resize<nearest_mode="ceil">(x, "", "", sizes)',
+    'y = Resize<mode="linear">(x, "", "", wider)',
     "y = ConvTranspose<strides=[3], pads=[0, 2], output_padding=[1]>(x, filters)",
     'y = ConvTranspose<strides=[2], auto_pad="SAME_LOWER">(x, filters)',
 ]

@@ -1,15 +1,16 @@
-"""Resize and Upsample, one axis at a time."""
+"""Resize, Upsample and GridSample."""
 
 from collections.abc import Callable
 from fractions import Fraction
-from math import ceil, floor
+from math import ceil, floor, inf
 from typing import Any, NamedTuple
 
 from roundoff._builder import Tensor, call
 from roundoff._core import Error
 from roundoff._onnx.converters import Node, axis_of, chosen, constant, converts, ints, numbers
 
-_HALF = Fraction(1, 2)
+_HALF, _HAIR = Fraction(1, 2), Fraction(1, 2**60)
+_RADII = {"nearest": 0, "linear": 1, "bilinear": 1, "cubic": 2, "bicubic": 2}
 _NEAREST: dict[str, Callable[[Fraction], int]] = {
     "round_prefer_floor": lambda place: ceil(place - _HALF),
     "round_prefer_ceil": lambda place: floor(place + _HALF),
@@ -63,7 +64,29 @@ def _axes(x: Tensor, dims: list[int], scales: Any, sizes: Tensor | None, policy:
     ]
 
 
-def _cubic(distance: Tensor, a: float) -> Tensor:
+def _leading(x: Tensor, more_axes: int) -> Tensor:
+    return x.reshape(*x.shape, *[1] * more_axes)
+
+
+def _nearest(
+    x: Tensor, axis: Axis, places: list[Fraction], coordinates: Tensor, rounded: Callable[[Fraction], int]
+) -> Tensor:
+    def taken(taps: list[int]) -> Tensor:
+        return x.index_select(axis.dim, constant(taps).clamp(0, axis.old - 1))
+
+    taps = [*map(rounded, places)]
+    others = [rounded(p - _HAIR) + rounded(p + _HAIR) - tap for p, tap in zip(places, taps, strict=True)]
+    if others == taps or axis.scale.denominator.bit_count() == 1:
+        return taken(taps)
+    # With a scale that float32 lacks, a coordinate on a boundary may fall on either side. This comparison
+    # holds, but is in doubt wherever the coordinate has an error.
+    holds = _leading(coordinates <= coordinates, x.ndim - 1 - axis.dim)
+    return call("where", holds, taken(taps), taken(others))
+
+
+def _weights(distance: Tensor, radius: int, a: float) -> Tensor:
+    if radius == 1:
+        return (1 - distance).relu()
     # Both pieces are 0 where they meet, so their sum has no branch.
     near, far = distance.clamp(0, 1), distance.clamp(1, 2)
     return ((near * (a + 2) - (a + 3)) * near * near + 1) + (((far * a - 5 * a) * far + 8 * a) * far - 4 * a)
@@ -91,7 +114,7 @@ def resize(
         coordinate_transformation_mode, nearest_mode = "asymmetric", "floor"
     else:
         _, scales, sizes = (*operands, None, None, None)[:3]
-    radius = chosen("mode", mode, {"nearest": 0, "linear": 1, "bilinear": 1, "cubic": 2})
+    radius = chosen("mode", mode, _RADII)
     dims = [axis_of(x, axis) for axis in axes or range(x.ndim)]
     y = x if x.is_floating or radius == 0 else x.to("float32")
     for axis in _axes(x, dims, scales, sizes, keep_aspect_ratio_policy):
@@ -99,23 +122,53 @@ def resize(
         places = [(i + a) * b + c for i in range(axis.new)]
         if places == list(range(axis.old)):
             continue
-        if radius == 0:
-            nearest = constant([*map(chosen("nearest_mode", nearest_mode, _NEAREST), places)])
-            y = y.index_select(axis.dim, nearest.clamp(0, axis.old - 1))
-            continue
         # The taps are chosen exactly. Their weights come from float32 coordinates, as in kernels.
+        coordinates = (call("arange", end=axis.new, dtype="float32") + float(a)) / (
+            float(1 / b) if b else inf
+        ) + float(c)
+        if radius == 0:
+            y = _nearest(y, axis, places, coordinates, chosen("nearest_mode", nearest_mode, _NEAREST))
+            continue
         shrink = min(axis.scale, Fraction(1)) if antialias else Fraction(1)
         reach = radius / shrink
         taps = constant([[ceil(place - reach) + k for k in range(floor(2 * reach) + 1)] for place in places])
-        coordinates = (call("arange", end=axis.new, dtype="float32") + float(a)) * float(b) + float(c)
-        distances = abs(coordinates[:, None] - taps) * float(shrink)
-        weights = (1 - distances).relu() if radius == 1 else _cubic(distances, cubic_coeff_a)
+        weights = _weights(abs(coordinates[:, None] - taps) * float(shrink), radius, cubic_coeff_a)
         if exclude_outside:
             weights = weights * ((taps >= 0) & (taps < axis.old))
         if exclude_outside or antialias:
             weights = weights / weights.sum(-1, True)
         terms = y.index([taps.clamp(0, axis.old - 1)], [axis.dim])
-        y = (terms * weights.to(y.dtype).reshape(*taps.shape, *[1] * (y.ndim - 1 - axis.dim))).sum(
-            axis.dim + 1
-        )
+        y = (terms * _leading(weights.to(y.dtype), y.ndim - 1 - axis.dim)).sum(axis.dim + 1)
     return y.to(x.dtype)
+
+
+def _reflected(taps: Tensor, size: int, align_corners: int) -> Tensor:
+    period = max(2 * (size - align_corners), 1)
+    return (taps % period).minimum(period - 1 + align_corners - taps % period)
+
+
+@converts("GridSample")
+def grid_sample(
+    x: Tensor, grid: Tensor, *, mode: str = "linear", padding_mode: str = "zeros", align_corners: int = 0
+) -> Tensor:
+    radius = chosen("mode", mode, _RADII)
+    reflects = chosen("padding_mode", padding_mode, {"zeros": False, "border": False, "reflection": True})
+    points, axes = grid.reshape(len(grid), -1, grid.shape[-1]), x.ndim - 2
+    indices, weights = [_leading(call("arange", end=len(x)), 1 + axes)], call("ones", [], x.dtype)
+    for axis, size in enumerate(x.shape[2:]):
+        coordinates = ((points[..., -1 - axis] + 1) * (size - align_corners) - (1 - align_corners)) / 2
+        first = (coordinates.floor() + 1 - radius if radius else coordinates.round()).nan_to_num()
+        taps = constant(first.clamp(-(2**40), 2**40).exact())[..., None] + call(
+            "arange", end=max(2 * radius, 1)
+        )
+        own = _weights(abs(coordinates[..., None] - taps), radius, -0.75) if radius else taps.ones_like()
+        inside = (_reflected(taps, size, align_corners) if reflects else taps).clamp(0, size - 1)
+        if padding_mode == "zeros":
+            own = own * (taps == inside)
+        shape = *taps.shape[:2], *(-1 if other == axis else 1 for other in range(axes))
+        indices.append(inside.reshape(shape))
+        weights = weights * own.to(x.dtype).reshape(shape)
+    terms = (
+        x.index(indices, [0, *range(2, x.ndim)]) * weights[..., None]
+    )  # [batch, points, taps..., channels]
+    return terms.sum(list(range(2, 2 + axes))).mT.reshape(*x.shape[:2], *grid.shape[1:-1]).to(x.dtype)

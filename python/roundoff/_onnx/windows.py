@@ -8,7 +8,7 @@ import numpy as np
 
 from roundoff._builder import Tensor, call
 from roundoff._core import Error, Unsupported
-from roundoff._onnx.converters import Node, by_channel, chosen, converts
+from roundoff._onnx.converters import Node, by_channel, chosen, converts, ints
 from roundoff._onnx.shapes import pad_axis
 
 Pads = list[tuple[int, int]]
@@ -155,3 +155,18 @@ def pool(
     return candidates.amax(-1), taps(positions.reshape(x.shape)).gather(-1, candidates.argmax(-1, True))[
         ..., 0
     ]
+
+
+@converts("Col2Im")
+def fold(columns: Tensor, image_shape: Tensor, block_shape: Tensor, **attributes: Any) -> Tensor:
+    sizes, block = ints(image_shape), ints(block_shape)
+    count = prod(sizes)
+    positions = call("arange", end=count).reshape(1, 1, *sizes)
+    window = Window(positions, block, attributes)
+    # What falls on the padding goes to one spare place.
+    targets = window.taps(_padded(positions, window.pads, count)).reshape(-1, prod(block)).T.reshape(-1)
+    terms = columns.reshape(len(columns), -1, len(targets))
+    sums = call("zeros", [*terms.shape[:2], count + 1], columns.dtype).scatter_add(
+        2, targets.expand(terms.shape), terms
+    )
+    return sums[..., :count].reshape(*terms.shape[:2], *sizes)
