@@ -252,6 +252,9 @@ OPERANDS = {
     "places": np.array([[4, 0, 8], [1, 2, 3]]),
     "sizes": np.array([2, 3, 88]),
     "wider": np.array([2, 3, 104]),
+    "step": np.array(0.03, np.float32),
+    "fine": np.array(1 / 128, np.float32),
+    "middle": np.array(100, np.uint8),
     "start": np.array([5]),
     "kept": np.array([[1, 1, 0], [0, 1, 1]], np.int32),
     "lengths": np.array([3, 2], np.int32),
@@ -285,6 +288,9 @@ NODES = [
     "y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=2, "
     "do_rotary=1, local_window_size=2>"
     '(x, "", "", "", "", lasts3, total3, cos, sin)',
+    "q = QuantizeLinear(x, step, middle) "
+    "p = com.microsoft.QLinearSoftmax<opset=13, axis=1>(q, step, middle, fine, middle) "
+    "y = DequantizeLinear(p, fine, middle)",
     "y = com.microsoft.GatherBlockQuantized<block_size=32>(bytes, places, scales)",
     "y = com.microsoft.GatherBlockQuantized<block_size=32>(bytes, places, scales, zeros)",
     "y = com.microsoft.GatherBlockQuantized<block_size=32>(nibbles, places, scales)",
