@@ -183,8 +183,18 @@ Expr round_to_codes(Expr x, const CodeFormat& codes) {
 
 Expr unpack(Expr words, const CodeFormat& codes, bool high_first) {
   require_words(words.dtype());
-  const Expr fields = regrouped(cast(words, DType::int64), bits_of(words.dtype()), codes.bits, high_first);
-  return cast(decoded(fields, codes), codes.holder);
+  const auto codes_of = [&](Expr x, int bits) {
+    return cast(decoded(regrouped(cast(x, DType::int64), bits, codes.bits, high_first), codes), codes.holder);
+  };
+  const int bits = bits_of(words.dtype());
+  const bool is_input = Expr(words.program(), as_view(words).operands[0]).node().kind == Primitive::source;
+  if (!is_input || 8 % codes.bits != 0 || words.rank() == 0) return codes_of(words, bits);
+  // Looking each byte up is several times as fast, but could not carry an error in the words.
+  const Expr table = codes_of(unsqueeze(iota(words.program(), 256), 1), 8);
+  const Expr bytes = bits == 8 ? words : regrouped(cast(words, DType::int64), bits, 8, high_first);
+  Shape shape = bytes.shape();
+  shape.back() *= table.size(1);
+  return reshape(index_select(table, 0, bytes), shape);
 }
 
 Expr pack(Expr values, const CodeFormat& codes, DType words, bool high_first) {
