@@ -28,7 +28,10 @@ include(cmake/dependencies.cmake)
 add_compile_options(-Wall -Wextra -fno-math-errno)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  src/tensor/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/judge/*.cpp)
+  src/tensor/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/judge/*.cpp
+  src/cases/*.cpp src/runner/*.cpp src/report/*.cpp)
+# A case has the same inputs on every platform, with or without fused multiply-adds.
+set_source_files_properties(src/cases/data.cpp src/cases/domain.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 add_library(roundoff STATIC ${library_sources})
 add_library(roundoff::roundoff ALIAS roundoff)
 target_compile_features(roundoff PUBLIC cxx_std_20)
@@ -52,6 +55,7 @@ if(ROUNDOFF_BUILD_PYTHON)
   find_package(nanobind CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
   nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
+  target_include_directories(_core PRIVATE src)
   target_link_libraries(_core PRIVATE roundoff fmt::fmt)
 endif()
 

@@ -7,5 +7,6 @@
 #include "roundoff/io.h"
 #include "roundoff/ops.h"
 #include "roundoff/precision.h"
+#include "roundoff/probe.h"
 #include "roundoff/tensor.h"
 #include "roundoff/verdict.h"

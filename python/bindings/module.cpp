@@ -9,4 +9,5 @@ NB_MODULE(_core, module) {
   roundoff::python::bind_graph(module);
   roundoff::python::bind_verdict(module);
   roundoff::python::bind_verbs(module);
+  roundoff::python::bind_probe(module);
 }

@@ -1,6 +1,8 @@
 """Is it rounding, or a bug? Judges a kernel's output without a hand-picked tolerance."""
 
 from roundoff._core import Error, Unsupported, operator_names, set_thread_count
+from roundoff._probe import probe
+from roundoff._probe_report import ProbeReport
 from roundoff._verbs import Expected, assert_correct, check, exact, expect
 from roundoff._verdict import Kind, Verdict
 
@@ -8,6 +10,7 @@ __all__ = [
     "Error",
     "Expected",
     "Kind",
+    "ProbeReport",
     "Unsupported",
     "Verdict",
     "assert_correct",
@@ -15,5 +18,6 @@ __all__ = [
     "exact",
     "expect",
     "operator_names",
+    "probe",
     "set_thread_count",
 ]

@@ -1,5 +1,7 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -64,6 +66,50 @@ class Expected:
     def inputs(self) -> list[Array]: ...
     def check(self, actual: list[Array], baseline: list[Array], /) -> Verdict: ...
 
+class SearchOptions:
+    shapes: list[str]
+    seed: int
+    layouts: bool
+    aliasing: bool
+    extremes: bool
+    non_finite: bool
+    strict_masks: bool
+    huge: bool
+    time_limit: float
+    save: bool
+    directory: str | os.PathLike[str]
+
+class ProbeReport:
+    kind: str
+    passed: bool
+    weak: bool
+    repeatable: bool
+    trials: int
+    refused: int
+    unconfirmed: int
+    untried: int
+    cautions: list[str]
+    trigger: str
+    path: Path | None
+    operands: list[Any]
+    verdict: tuple[Verdict, list[Array], Graph, list[Array]] | None
+    def explain(self) -> str: ...
+    def save(self, path: str | os.PathLike[str], /) -> None: ...
+
+_Caller = Callable[[list[Any], list[Any]], list[Array] | tuple[bool, str]]
+
+def probe(
+    kernel: _Caller,
+    baseline: _Caller | None,
+    state: Callable[[list[Any]], tuple[Graph, list[Array], str] | str],
+    examples: list[Array],
+    written: list[int],
+    takes_out: bool,
+    needs_out: bool,
+    negative_strides: bool,
+    options: SearchOptions,
+    /,
+) -> ProbeReport: ...
 def check(
     actual: list[Array], graph: Graph, inputs: list[Array], precision: str, baseline: list[Array], /
 ) -> Verdict: ...

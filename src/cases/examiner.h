@@ -1,0 +1,57 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "cases/kernel.h"
+#include "cases/result.h"
+
+namespace roundoff::cases {
+
+/// Tries recipes on one kernel for one subject.
+class Examiner {
+ public:
+  /// `baseline` is a second implementation, which may excuse an imprecise kernel. Without `strict_masks`, a
+  /// kernel may require that each row of a softmax starts unmasked.
+  Examiner(const Subject& subject, Kernel kernel, Kernel baseline = {}, bool strict_masks = true)
+      : subject_(subject),
+        kernel_(std::move(kernel)),
+        baseline_(std::move(baseline)),
+        strict_masks_(strict_masks) {}
+
+  /// Among hundreds of verdicts on a right kernel, one may just fail by chance. Such a failure counts only if
+  /// the recipe fails on other seeds too. A recipe that needs more than `most_work` is invalid.
+  Result examine(const Recipe& recipe, double most_work = std::numeric_limits<double>::infinity());
+  /// Calls the kernel again on the inputs of a failure, and adds to its reason if the result changes.
+  void note_if_unrepeatable(Result& failure);
+
+  const Subject& subject() const { return subject_; }
+  int64_t calls() const { return calls_; }
+
+ private:
+  /// The values of the latest recipe. The next often differs only in layout.
+  struct Prepared {
+    Recipe recipe;
+    std::shared_ptr<const Drawn> drawn;
+    std::optional<Result> passed;
+  };
+
+  Result attempt(const Recipe& recipe, double most_work);
+  void prepare(const Recipe& recipe, double most_work);
+  void judge(Result& result);
+  std::string excuse(const Result& failure, const std::vector<Tensor>& judged);
+  bool rounds_its_steps(Recipe recipe);
+
+  const Subject& subject_;
+  Kernel kernel_;
+  Kernel baseline_;
+  bool strict_masks_;
+  std::optional<Prepared> prepared_;
+  std::optional<bool> rounds_its_steps_;
+  int64_t calls_ = 0;
+};
+
+/// Whether a failure is beyond what chance does to a right kernel.
+bool is_plain(const Result& failure);
+
+}  // namespace roundoff::cases
