@@ -39,7 +39,14 @@ target_include_directories(roundoff
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
 target_link_libraries(roundoff PRIVATE
-  hwy::hwy TBB::tbb fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  hwy::hwy TBB::tbb fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
+
+# Like any backend, it sees only the public headers.
+if(ROUNDOFF_BUILD_COMMAND OR ROUNDOFF_BUILD_TESTS)
+  file(GLOB sample_sources CONFIGURE_DEPENDS backends/sample/*.cpp)
+  add_library(roundoff_sample STATIC ${sample_sources})
+  target_include_directories(roundoff_sample PRIVATE include INTERFACE backends)
+endif()
 
 if(ROUNDOFF_BUILD_COMMAND)
   file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
@@ -47,7 +54,8 @@ if(ROUNDOFF_BUILD_COMMAND)
   set_target_properties(roundoff_command PROPERTIES OUTPUT_NAME roundoff)
   target_compile_definitions(roundoff_command PRIVATE ROUNDOFF_VERSION="${PROJECT_VERSION}")
   target_include_directories(roundoff_command PRIVATE src)
-  target_link_libraries(roundoff_command PRIVATE roundoff CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  target_link_libraries(roundoff_command PRIVATE
+    roundoff roundoff_sample CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 endif()
 
 if(ROUNDOFF_BUILD_PYTHON)

@@ -29,9 +29,13 @@ def read(x: Tensor, fault: str) -> Tensor:
         offset -= offset % 4
     elif fault == "inner-stride-ignored" and 1 not in strides:
         strides = (*strides[:-1], 1)
-    elif (fault == "row-stride-ignored" and strides[-1] == 1 and 0 not in strides) or (fault == "broadcast-ignored" and 0 in strides) or (
-        fault == "dense-taken-for-contiguous"
-        and x.permute(*sorted(range(x.dim()), key=x.stride)[::-1]).is_contiguous()
+    elif (
+        (fault == "row-stride-ignored" and strides[-1] == 1 and 0 not in strides)
+        or (fault == "broadcast-ignored" and 0 in strides)
+        or (
+            fault == "dense-taken-for-contiguous"
+            and x.permute(*sorted(range(x.dim()), key=x.stride)[::-1]).is_contiguous()
+        )
     ):
         strides = dense
     elif fault == "unit-axis-stride-trusted" and x.dim() == 2 and x.shape[0] == 1 and strides[0] == 1:

@@ -140,6 +140,7 @@ void bind_probe(nb::module_& module) {
       .def("explain", &ProbeReport::explain)
       .def("save", &ProbeReport::save);
 
+  module.def("address", [](const Array& array) { return reinterpret_cast<uintptr_t>(array.view.data); });
   module.def("probe", probe, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg());
 }

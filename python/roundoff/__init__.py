@@ -1,5 +1,6 @@
 """Is it rounding, or a bug? Judges a kernel's output without a hand-picked tolerance."""
 
+from roundoff._cases import case
 from roundoff._core import Error, Unsupported, operator_names, set_thread_count
 from roundoff._probe import probe
 from roundoff._probe_report import ProbeReport
@@ -14,6 +15,7 @@ __all__ = [
     "Unsupported",
     "Verdict",
     "assert_correct",
+    "case",
     "check",
     "exact",
     "expect",

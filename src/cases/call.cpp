@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "cases/random.h"
 
@@ -133,10 +132,8 @@ class Caller {
 
   Reply invoke() {
     outputs_ = blank_outputs(drawn_.statement.graph, recipe_, operands_);
-    const auto start = std::chrono::steady_clock::now();
     Reply reply = kernel_({drawn_.statement.graph, operands_, outputs_});
-    called_.result.kernel_seconds +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+
     if (outputs_.empty()) return reply;
     reply.outputs.clear();
     for (const Placed& output : outputs_) reply.outputs.push_back(output.view());

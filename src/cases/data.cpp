@@ -17,7 +17,7 @@ using Kind = Domain::Kind;
 using Values = std::vector<double>;
 
 // In the order of Data.
-constexpr std::array<std::array<std::string_view, 2>, 34> kTexts{{
+constexpr std::array<std::array<std::string_view, 2>, 35> kTexts{{
     {"example", "the example's values"},
     {"usual", "usual values"},
     {"centred", "values of both signs"},
@@ -33,6 +33,7 @@ constexpr std::array<std::array<std::string_view, 2>, 34> kTexts{{
     {"ties", "many equal values"},
     {"halves", "multiples of a half"},
     {"thresholds", "values at the computation's constants"},
+    {"band", "values in one narrow stretch"},
     {"rising", "values that rise along each row"},
     {"falling", "values that fall along each row"},
     {"uneven-rows", "rows of very different sizes"},
@@ -156,6 +157,10 @@ class Generator {
         return whole(13) / 2;
       case Data::thresholds:
         return draw_.thresholds.empty() || random_.chance(0.3) ? whole(2) : threshold();
+      case Data::band: {  // narrower near 0, where functions bend most
+        const double x = 2 * (draw_.band + random_.uniform()) / kBands - 1;
+        return x * (4 + 8 * x * x);
+      }
       case Data::rising:
         return size_ * (12 * progress() - 6 + random_.bell() / 4);
       case Data::falling:

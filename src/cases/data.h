@@ -12,7 +12,7 @@ namespace roundoff::cases {
 enum class Data : uint8_t {
   // clang-format off
   example, usual, centred, integers, positive, negative, edges, outliers, sparse, zeros, zero_rows, constant, ties,
-  halves, thresholds, rising, falling, uneven_rows, wide, small, tiny, minute,
+  halves, thresholds, band, rising, falling, uneven_rows, wide, small, tiny, minute,
   // Extremes
   broad, large, vast, large_mean, vast_mean, far_below, farthest_below,
   // Not finite
@@ -27,9 +27,13 @@ inline bool is_non_finite(Data data) { return data >= Data::nan; }
 /// Minus infinity where it means "leave this out".
 inline bool is_masking(Data data) { return data >= Data::masked; }
 
+/// Data::band covers -12 to 12 in so many stretches.
+constexpr int kBands = 16;
+
 struct Draw {
   Data data;
   uint64_t seed;
+  int band = 0;                             // from 0 to kBands - 1
   std::span<const double> thresholds = {};  // the computation's constants
 };
 

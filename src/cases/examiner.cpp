@@ -8,13 +8,16 @@
 #include "cases/call.h"
 #include "cases/open_elements.h"
 #include "cases/random.h"
-#include "report/text.h"
+#include "io/text.h"
 
 namespace roundoff::cases {
 namespace {
 
 // An allowance is 6 standard deviations or more. No tail of rounding reaches 8 of them.
 constexpr double kPlainError = 8;
+// Extreme data is there to show overflow and cancellation, which are gross. The model is least exact on it,
+// because errors are no longer small beside the values.
+constexpr double kErrorOnExtremes = 2;
 // If a right kernel fails one verdict in 100 on some recipe, it fails 1 + 2 of 6 once in 70,000. A fault that
 // shows on half of all seeds is confirmed 9 times in 10.
 constexpr int kFurtherSeeds = 6;
@@ -44,6 +47,10 @@ bool is_the_examples(const Recipe& recipe) {
   return std::ranges::all_of(recipe.operands, [](Choice choice) { return choice.data == Data::example; });
 }
 
+bool exceeds(const WorstElement& worst, double allowances) {
+  return !(std::abs(worst.actual - worst.exact) <= allowances * worst.allowance);
+}
+
 double operand_elements(const Subject& subject, const Recipe& recipe) {
   double count = 0;
   for (const Operand& operand : subject.operands)
@@ -55,14 +62,18 @@ double operand_elements(const Subject& subject, const Recipe& recipe) {
 
 bool is_plain(const Result& failure) {
   if (!failure.verdict || failure.verdict->passed || !failure.verdict->worst) return true;
-  const WorstElement& worst = *failure.verdict->worst;
-  return !(std::abs(worst.actual - worst.exact) <= kPlainError * worst.allowance);
+  return exceeds(*failure.verdict->worst, kPlainError);
+}
+
+std::string Result::headline() const {
+  if (!reason.empty() || !verdict) return reason;
+  return verdict->cause.empty() ? verdict->reason : fmt::format("{} ({})", verdict->reason, verdict->cause);
 }
 
 std::string Result::explain() const {
   if (!verdict || verdict->passed == failed())
-    return fmt::format("{}: {}", name(outcome), report::printable(reason));
-  return reason.empty() ? verdict->explain() : verdict->explain() + report::labelled("note", reason);
+    return fmt::format("{}: {}", name(outcome), io::printable(reason));
+  return reason.empty() ? verdict->explain() : verdict->explain() + io::labelled("note", reason);
 }
 
 Result Examiner::examine(const Recipe& recipe, double most_work) {
@@ -70,11 +81,15 @@ Result Examiner::examine(const Recipe& recipe, double most_work) {
   if (!result.failed() || is_plain(result) || is_the_examples(recipe)) return result;
   Recipe other = recipe;
   int failures = 0;
+  const auto counts = [&](const Result& failure) {
+    return failure.failed() &&
+           (!recipe.has_data(is_extreme) || exceeds(*failure.verdict->worst, kErrorOnExtremes));
+  };
   for (int seed = 0; kFurtherSeeds - seed >= kFurtherFailures - failures; ++seed) {
-    other.seed = derived(other.seed, "confirm");
+    other.seed = derived(other.seed, "confirm") / kBands * kBands + recipe.seed % kBands;
     Result again = attempt(other, most_work);
     if (again.failed() && is_plain(again)) return again;
-    if (again.failed() && ++failures == kFurtherFailures) return result;
+    if (counts(again) && ++failures == kFurtherFailures) return again;
   }
   result.outcome = Outcome::pass;
   result.unconfirmed = true;
@@ -97,7 +112,9 @@ void Examiner::prepare(const Recipe& recipe, double most_work) {
     std::vector<double> thresholds;
     if (recipe.has_data([](Data data) { return data == Data::thresholds; }))
       thresholds = draw(subject_, recipe, {}).traits.constants;
-    prepared_ = {recipe, std::make_shared<Drawn>(draw(subject_, recipe, thresholds)), {}};
+    const auto drawn = std::make_shared<Drawn>(draw(subject_, recipe, thresholds));
+    drawn->statement.precision = drawn->statement.precision | terms_.precision;
+    prepared_ = {recipe, drawn, {}};
   }
   const Drawn& drawn = *prepared_->drawn;
   if (drawn.traits.work > most_work) throw Error("the computation is too large");
@@ -150,8 +167,9 @@ void Examiner::judge(Result& result) {
   if (!is_the_examples(result.recipe)) judged = with_open_elements_exact(result.actual, drawn, result.recipe);
   if (has_open_elements || !std::ranges::equal(judged, result.actual, same_bits))
     set_verdict(result, verdict_on(judged, drawn.statement));
-  if (result.outcome == Outcome::imprecise && baseline_) {
-    const std::vector<Tensor> other = call(baseline_, subject_, result.recipe, result.drawn).result.actual;
+  if (result.outcome == Outcome::imprecise && terms_.baseline) {
+    const std::vector<Tensor> other =
+        call(terms_.baseline, subject_, result.recipe, result.drawn).result.actual;
     if (!other.empty()) set_verdict(result, verdict_on(judged, drawn.statement, views_of(other)));
   }
   if (result.failed() && !is_the_examples(result.recipe)) result.reason = excuse(result, judged);
@@ -166,13 +184,14 @@ std::string Examiner::excuse(const Result& failure, const std::vector<Tensor>& j
       without(failure.verdict->accepted_by.value_or(Precision::standard), statement.precision);
   if (has(needed, Precision::rounded_steps)) return "a 16-bit intermediate result loses the whole output";
   const Breakdown breakdown = find_breakdown(statement);
-  if (breakdown.starts_masked && !strict_masks_ &&
+  if (breakdown.starts_masked && !terms_.strict_masks &&
       verdict_on(with_masked_rows_exact(judged, *failure.drawn, breakdown.all_masked), statement))
     return breakdown.all_masked
                ? "a row that is masked throughout gives another result than the computation's"
                : "a row that starts with masked elements gives NaN";
   if (breakdown.undefined) return "an intermediate result is undefined, and the kernel's output differs";
-  if (breakdown.overflows && !has(statement.precision, Precision::fused) && rounds_its_steps(failure.recipe))
+  if (breakdown.strains_float16 && !has(statement.precision, Precision::fused) &&
+      rounds_its_steps(failure.recipe))
     return "an intermediate result overflows, as it would in the computation's own dtype";
   return "";
 }

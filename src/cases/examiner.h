@@ -8,16 +8,18 @@
 
 namespace roundoff::cases {
 
+/// What a kernel is held to.
+struct Terms {
+  Precision precision = Precision::standard;  // besides the statement's own
+  Kernel baseline = {};                       // a second implementation, which may excuse an imprecise kernel
+  bool strict_masks = true;                   // or it may require that each row of a softmax starts unmasked
+};
+
 /// Tries recipes on one kernel for one subject.
 class Examiner {
  public:
-  /// `baseline` is a second implementation, which may excuse an imprecise kernel. Without `strict_masks`, a
-  /// kernel may require that each row of a softmax starts unmasked.
-  Examiner(const Subject& subject, Kernel kernel, Kernel baseline = {}, bool strict_masks = true)
-      : subject_(subject),
-        kernel_(std::move(kernel)),
-        baseline_(std::move(baseline)),
-        strict_masks_(strict_masks) {}
+  Examiner(const Subject& subject, Kernel kernel, Terms terms = {})
+      : subject_(subject), kernel_(std::move(kernel)), terms_(std::move(terms)) {}
 
   /// Among hundreds of verdicts on a right kernel, one may just fail by chance. Such a failure counts only if
   /// the recipe fails on other seeds too. A recipe that needs more than `most_work` is invalid.
@@ -44,8 +46,7 @@ class Examiner {
 
   const Subject& subject_;
   Kernel kernel_;
-  Kernel baseline_;
-  bool strict_masks_;
+  Terms terms_;
   std::optional<Prepared> prepared_;
   std::optional<bool> rounds_its_steps_;
   int64_t calls_ = 0;

@@ -11,8 +11,6 @@ namespace {
 // Beyond the usual values that surround it, so that it would win any maximum, and within float16.
 constexpr double kStandIn = 4096;
 
-bool is_nan_or_infinite(Data data) { return is_non_finite(data) && !is_masking(data); }
-
 /// The exact output with `stand_in` for every NaN and infinity that the recipe added.
 std::vector<double> exact_with(double stand_in, Value output, const Drawn& drawn, const Recipe& recipe) {
   std::vector<Tensor> changed;
@@ -33,11 +31,12 @@ struct Element {
   bool depends;  // on an input that is NaN or infinite
 };
 
-bool is_open(const Element& element, bool has_nan, const Traits& traits) {
+bool is_open(const Element& element, Data special, const Traits& traits) {
+  const bool has_nan = special == Data::nan;
   // NaN in must be NaN out. Whether 0 * NaN or inf - inf is ever computed is up to the kernel.
   if (std::isnan(element.exact)) return !(has_nan && element.depends && std::isfinite(element.actual));
   if (std::isinf(element.exact)) return std::isnan(element.actual) || !element.depends;
-  if (element.depends) return has_nan || traits.sums;
+  if (element.depends) return has_nan || (traits.sums && !is_masking(special));
   return !std::isfinite(element.actual) && traits.may_multiply_by_zero;
 }
 
@@ -66,21 +65,18 @@ std::vector<Tensor> mended(const std::vector<Tensor>& actual, const Statement& s
 
 std::vector<Tensor> with_open_elements_exact(const std::vector<Tensor>& actual, const Drawn& drawn,
                                              const Recipe& recipe) {
-  if (!recipe.has_data(is_nan_or_infinite)) {
-    return mended(actual, drawn.statement, [&](Value) {
-      return [has_masking = recipe.has_data(is_masking)](size_t, double exact, double given) {
-        return std::isnan(exact) || (has_masking && std::isinf(exact) && std::isnan(given));
-      };
-    });
+  if (!recipe.has_data(is_non_finite)) {
+    return mended(actual, drawn.statement,
+                  [](Value) { return [](size_t, double exact, double) { return std::isnan(exact); }; });
   }
-  const bool has_nan = recipe.has_data([](Data data) { return data == Data::nan; });
+  const Data special = std::ranges::max(recipe.operands, {}, &Choice::data).data;
   return mended(actual, drawn.statement, [&](Value output) {
     return [&, high = exact_with(kStandIn, output, drawn, recipe),
             low = exact_with(-kStandIn, output, drawn, recipe),
             is_quantised = !is_floating(output.dtype()) || is_8_bit_float(output.dtype())](
                size_t i, double exact, double given) {
       const bool depends = high[i] != low[i] && !(std::isnan(high[i]) && std::isnan(low[i]));
-      return is_quantised || is_open({exact, given, depends}, has_nan, drawn.traits);
+      return is_quantised || is_open({exact, given, depends}, special, drawn.traits);
     };
   });
 }

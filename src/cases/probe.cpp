@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <ostream>
 
 #include "cases/call.h"
 #include "cases/examples.h"
 #include "cases/shrink.h"
-#include "report/text.h"
+#include "io/paths.h"
+#include "io/text.h"
 
 namespace roundoff {
 namespace cases {
@@ -29,16 +29,6 @@ void count(ProbeReport& report, const Result& result, const Subject& subject) {
     report.cautions.push_back(with_inputs());
 }
 
-/// A folder that no one else has made, so nothing is overwritten.
-std::filesystem::path new_folder(const std::filesystem::path& directory) {
-  const std::filesystem::path parent = directory.empty() ? std::filesystem::temp_directory_path() : directory;
-  std::filesystem::create_directories(parent);
-  std::string pattern = (parent / "roundoff-XXXXXX").string();
-  if (mkdtemp(pattern.data()) == nullptr)
-    throw Error(fmt::format("{}: {}", parent.string(), std::generic_category().message(errno)));
-  return pattern;
-}
-
 void record(ProbeReport& report, Result result, const Subject& subject, const SearchOptions& options) {
   std::vector<Placed> operands = placed_operands(subject, result.recipe, result.drawn->operands);
   for (const Placed& operand : operands) report.inputs.push_back(operand.view());
@@ -53,7 +43,7 @@ void record(ProbeReport& report, Result result, const Subject& subject, const Se
   report.failure = std::make_shared<Failure>(Failure{std::move(result), std::move(operands)});
   if (!options.save || !can_save) return;
   try {
-    const std::filesystem::path path = new_folder(options.directory) / "case.safetensors";
+    const std::filesystem::path path = io::new_folder(options.directory) / "case.safetensors";
     report.save(path);
     report.path = path;
   } catch (const std::exception& error) {  // the finding is worth more than its file
@@ -110,7 +100,8 @@ ProbeReport run_probe(const Probe& probe, const SearchOptions& options) {
     }
     count(report, result, subject);
   };
-  Examiner examiner(subject, probe.kernel, probe.baseline, options.strict_masks);
+  Examiner examiner(subject, probe.kernel,
+                    {.baseline = probe.baseline, .strict_masks = options.strict_masks});
   const Scope scope{options, probe.delivery, probe.negative_strides};
   if (auto failure = search(examiner, sizes, examples.traits, scope, observe, report.untried))
     record(report, shrink(examiner, *std::move(failure)), subject, options);
@@ -152,7 +143,7 @@ std::string ProbeReport::explain() const {
                      : weak  ? fmt::format("rounding (weak): none of {} trials proves anything", trials)
                              : fmt::format("rounding: no fault in {} trials", trials);
   const auto line = [&](std::string_view label, const std::string& content) {
-    text += report::labelled(label, content);
+    text += io::labelled(label, content);
   };
   if (!passed) line("when", trigger);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -162,14 +153,13 @@ std::string ProbeReport::explain() const {
                                                  is_dense ? "" : ", strides " + to_string(input.strides)));
   }
   if (!passed) line("found", fmt::format("in trial {}", trials));
-  if (!path.empty()) line("saved", "roundoff check " + report::shell_word(path.string()));
-  if (refused > 0)
-    line("refused", fmt::format("{} more, first with: {}", refused, report::printable(refusal)));
+  if (!path.empty()) line("saved", "roundoff check " + io::shell_word(path.string()));
+  if (refused > 0) line("refused", fmt::format("{} more, first with: {}", refused, io::printable(refusal)));
   if (passed && !repeatable) line("note", "equal inputs gave different bits, each time within rounding");
   if (unconfirmed > 0)
     line("note", fmt::format("{} just failed, which other seeds did not confirm", unconfirmed));
   if (untried > 0) line("note", fmt::format("the time limit left {} trials untried", untried));
-  for (const std::string& caution : cautions) line("caution", report::printable(caution));
+  for (const std::string& caution : cautions) line("caution", io::printable(caution));
   return text;
 }
 

@@ -67,8 +67,9 @@ Geometry geometry_of(const Operand& operand, const Shape& shape, Choice choice) 
 Drawn draw(const Subject& subject, const Recipe& recipe, const std::vector<double>& thresholds) {
   const auto drawn = [&](size_t i, const Domain& domain) {
     const Choice choice = recipe.operands[i];
-    return values_for(subject.operands[i], domain, shape_of(subject.operands[i], recipe.sizes), choice,
-                      {choice.data, derived(recipe.seed, i), thresholds});
+    return values_for(
+        subject.operands[i], domain, shape_of(subject.operands[i], recipe.sizes), choice,
+        {choice.data, derived(recipe.seed, i), static_cast<int>(recipe.seed % kBands), thresholds});
   };
   std::vector<Tensor> operands;
   for (size_t i = 0; i < subject.operands.size(); ++i)

@@ -58,7 +58,7 @@ struct History {
 struct Recipe {
   Shape sizes;
   std::vector<Choice> operands;
-  uint64_t seed = 0;
+  uint64_t seed = 0;  // its remainder by kBands also picks the band
   std::optional<Arrangement> output =
       {};                 // of the buffers that the kernel is to write; none if it returns its own
   bool in_place = false;  // the first operand is the output's buffer

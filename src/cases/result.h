@@ -37,10 +37,11 @@ struct Result {
 
   std::shared_ptr<const Drawn> drawn = {};
   std::vector<Tensor> actual = {};  // empty unless it fits the computation
-  double kernel_seconds = 0;
 
   bool failed() const { return is_failure(outcome); }
   bool ran() const { return outcome != Outcome::unsupported && outcome != Outcome::invalid; }
+  /// Why, in a line.
+  std::string headline() const;
   /// The outcome and why, in up to about ten lines.
   std::string explain() const;
 };

@@ -83,6 +83,7 @@ class Search {
     lighten_base();
     try_histories();
     for (const Data data : all_data()) attempt(with(base_, data), work_);
+    try_bands();
     try_layouts();
     try_aliases();
     try_each_size();
@@ -381,6 +382,18 @@ class Search {
 
   // Data.
 
+  /// An approximation that is slightly off in one stretch shows only if most arguments lie there.
+  void try_bands() {
+    Shape sizes = base_;
+    for (size_t name = 0; name < sizes.size(); ++name)
+      sizes = resized(sizes, name, sizes.size() == 1 ? 1024 : sizes.size() == 2 ? 32 : sizes[name]);
+    for (int band = 0; band < kBands && !traits_.sums; ++band) {
+      Recipe recipe = with(sizes, Data::band);
+      recipe.seed = recipe.seed / kBands * kBands + static_cast<uint64_t>(band);
+      attempt(recipe, work_);
+    }
+  }
+
   void try_each_operand() {
     for (size_t operand = 0; operand < operands_.size() && operands_.size() > 1; ++operand) {
       if (!varies(operand)) continue;
@@ -394,7 +407,8 @@ class Search {
     for (size_t operand = 0; operand < operands_.size() && options_.non_finite; ++operand) {
       if (operands_[operand].domain.kind != Domain::Kind::real || size_of(operands_[operand].dtype) == 1)
         continue;
-      for (const Data data : {Data::nan, Data::infinite, Data::infinite})
+      // Libraries disagree on where NaN sorts.
+      for (const Data data : {traits_.sorts ? Data::infinite : Data::nan, Data::infinite})
         attempt(with_one(base_, operand, data), work_);
       if (!traits_.operands[operand].is_score) continue;
       for (const Data data : {Data::masked, Data::masked_start, Data::masked_rows})

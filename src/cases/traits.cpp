@@ -48,8 +48,22 @@ bool is_finite(const TensorView& tensor) {
   return std::ranges::all_of(values_of(tensor), [](double x) { return std::isfinite(x); });
 }
 
+bool does_arithmetic(const Node& node) {
+  return node.kind == Primitive::map || node.kind == Primitive::scan || node.kind == Primitive::reduce ||
+         node.sums();
+}
+
 bool takes_scores(const Node& node) {
   return node.kind == Primitive::softmax || (node.kind == Primitive::reduce && node.fold == Fold::max);
+}
+
+bool strains_float16(const Node& node, double value) {
+  // A kernel may store a sum before it adds the bias, which may take half of it away.
+  const double limit = format(DType::float16).highest / 2;
+  if (node.dtype != DType::float16 || !std::isfinite(value)) return false;
+  if (node.kind == Primitive::map && node.function == Function::sigmoid)
+    return value < 1 / limit;  // 1 + exp(-x)
+  return std::abs(value) > limit * std::min(std::abs(node.scale.value_or(1)), 1.0);
 }
 
 /// The nodes from which something further is computed.
@@ -97,6 +111,7 @@ Traits::Traits(const Statement& statement, const std::vector<Tensor>& given) : o
 
     const auto count = static_cast<double>(element_count(node.shape));
     if (node.kind != Primitive::view && node.kind != Primitive::constant) work += count;
+    computes |= does_arithmetic(node) || node.kind == Primitive::select;
     sums |= node.sums() || node.kind == Primitive::scan || node.kind == Primitive::scatter;
     for (size_t i = 0; i < node.operands.size() && moves_elements(node, program); ++i) {
       for (const size_t operand : origins[of(i)]) operands[operand].is_elementwise = false;
@@ -138,6 +153,9 @@ Traits::Traits(const Statement& statement, const std::vector<Tensor>& given) : o
       case Primitive::scan:
         may_multiply_by_zero = true;
         break;
+      case Primitive::select:
+        sorts |= node.shape.back() > 1;
+        break;
       case Primitive::softmax:
         has_softmax = true;
         break;
@@ -173,17 +191,14 @@ Breakdown find_breakdown(const Statement& statement) {
         found.all_masked |= std::count(row, row + width, -INFINITY) == width;
       }
     }
-    const bool computes = node.kind == Primitive::map || node.kind == Primitive::scan ||
-                          node.kind == Primitive::reduce || node.sums();
-    if (!computes || !is_intermediate[id] || !is_floating(node.dtype)) continue;
-    // A kernel may store a product before it scales it.
-    const double scale = std::clamp(std::abs(node.scale.value_or(1)), 0x1p-60, 1.0);
-    for (const double value : values_of_node(program, static_cast<int>(id), statement.inputs)) {
-      found.overflows |= std::isfinite(value) && std::abs(value) / scale > format(node.dtype).highest &&
-                         !std::isfinite(round_to(node.dtype, value / scale));
-      if (!std::isfinite(value)) finite[id] = false;
-    }
-    found.undefined |= from_finite && !finite[id];
+    if (!does_arithmetic(node) || !is_floating(node.dtype)) continue;
+    const std::vector<double> values = values_of_node(program, static_cast<int>(id), statement.inputs);
+    const auto is_beyond_float32 = [&](double x) {
+      return !(std::abs(x) <= format(promote(node.dtype, DType::float32)).highest);
+    };
+    finite[id] = std::ranges::none_of(values, is_beyond_float32);
+    found.undefined |= from_finite && !finite[id] && is_intermediate[id];
+    found.strains_float16 |= std::ranges::any_of(values, [&](double x) { return strains_float16(node, x); });
   }
   return found;
 }

@@ -31,9 +31,11 @@ struct Traits {
   std::vector<std::vector<size_t>>
       operands_of_input;  // none for a captured tensor; several if they are equal
   std::vector<double> constants;
-  double work = 0;  // elements computed, with 16 multiply-adds counted as one
+  double work = 0;        // elements computed, with 16 multiply-adds counted as one
+  bool computes = false;  // it does more than move elements
   bool sums = false;
   bool has_softmax = false;
+  bool sorts = false;
   bool has_domain = false;            // some function in it is not defined for all reals
   bool overwrites = false;            // it scatters, and the last of two writes to one place would win
   bool may_multiply_by_zero = false;  // right kernels may weigh terms by 0 where it leaves them out
@@ -41,9 +43,9 @@ struct Traits {
 
 /// What becomes of a computation's intermediate results.
 struct Breakdown {
-  bool overflows = false;  // one exceeds its dtype
+  bool strains_float16 = false;  // one in float16 overflows, or comes so near that a part of it might
   bool undefined =
-      false;  // one is NaN or infinite although its operands are not, as after a division by zero
+      false;  // one is NaN or beyond float32 although its operands are not, as after a division by zero
   bool starts_masked = false;  // a row of a softmax or a maximum starts with minus infinity
   bool all_masked = false;     // one has nothing else
 };

@@ -9,7 +9,7 @@
 #include "cli/terminal.h"
 #include "io/file.h"
 #include "io/json.h"
-#include "report/text.h"
+#include "io/text.h"
 #include "roundoff/io.h"
 
 namespace roundoff::cli {
@@ -87,7 +87,7 @@ class CheckCommand {
       record["file"] = source;
       print_line(io::dump(record));
     } else {
-      if (sources_.size() > 1) print_line(fmt::format("== {}", report::printable(source)));
+      if (sources_.size() > 1) print_line(fmt::format("== {}", io::printable(source)));
       print_line(verdict.explain());
       if (refused_as_weak) print_line("A weak pass counts as a finding without --allow-weak.");
     }

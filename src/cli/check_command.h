@@ -1,14 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-namespace roundoff::cli {
+#include "cli/terminal.h"
 
-/// The exit status. Of several cases, the largest counts.
-enum class Status : uint8_t { passed = 0, finding = 1, bad_input = 2 };
+namespace roundoff::cli {
 
 struct CheckArguments {
   std::vector<std::string> files;

@@ -4,7 +4,7 @@
 #include <string_view>
 
 // Text from users, kernels and files, made safe to show.
-namespace roundoff::report {
+namespace roundoff::io {
 
 /// Escapes control characters and invalid UTF-8, so that the text cannot act on a terminal.
 std::string printable(std::string_view text);
@@ -13,4 +13,4 @@ std::string shell_word(std::string_view text);
 /// A further line of an explanation, aligned with those of a verdict.
 std::string labelled(std::string_view label, std::string_view content);
 
-}  // namespace roundoff::report
+}  // namespace roundoff::io

@@ -1,11 +1,11 @@
-#include "report/text.h"
+#include "io/text.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 
-namespace roundoff::report {
+namespace roundoff::io {
 
 std::string printable(std::string_view text) {
   const std::string quoted = fmt::format("{:?}", text);
@@ -36,4 +36,4 @@ std::string labelled(std::string_view label, std::string_view content) {
   return fmt::format("\n  {:<8} {}", label, content);
 }
 
-}  // namespace roundoff::report
+}  // namespace roundoff::io
