@@ -14,7 +14,7 @@ const Table& table() {
   static const Table kernels = [] {
     Table all;
     for (const auto family : {pointwise_kernels, reduction_kernels, norm_kernels, product_kernels,
-                              convolution_kernels, attention_kernels, move_kernels}) {
+                              convolution_kernels, pooling_kernels, attention_kernels, move_kernels}) {
       for (const Kernel& kernel : family()) {
         for (std::string_view rest = kernel.operators; !rest.empty();) {
           const std::string_view op = rest.substr(0, rest.find(' '));

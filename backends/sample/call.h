@@ -83,6 +83,7 @@ Kernels reduction_kernels();
 Kernels norm_kernels();
 Kernels product_kernels();
 Kernels convolution_kernels();
+Kernels pooling_kernels();
 Kernels attention_kernels();
 Kernels move_kernels();
 

@@ -63,6 +63,7 @@ std::span<const roundoff_fault> faults() {
       {"dilation-ignored", "conv1d", "taps are always adjacent"},
       {"depthwise-first-filter", "depthwise", "all channels of a depthwise convolution use the first filter"},
       {"output-padding-first", "conv_transpose2d", "output padding goes before the data"},
+      {"padding-always-counted", "avg_pool2d", "count_include_pad is ignored"},
 
       {"one-future-key", "attention_causal", "each query sees the key after its own"},
       {"one-query-unmasked", "attention_masked", "the path for one query ignores the mask"},

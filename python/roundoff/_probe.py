@@ -3,15 +3,16 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from roundoff import _arrays, _core, _nests
+from roundoff import _arrays, _builder, _core, _nests
 from roundoff._probe_report import ProbeReport
 from roundoff._slots import Lender, Slot, array_of
-from roundoff._statement import Function, Statement, state
+from roundoff._statement import Function, Statement, _is_onnx, state
 from roundoff._verbs import Keywords, Precision, _names
 
 Shapes = str | Sequence[Any] | None
@@ -34,7 +35,7 @@ class Arguments:
         return args, kwargs
 
     def shapes(self, shapes: Shapes) -> list[str]:
-        """One for each array, from one for each example or for each array. Those left out keep their sizes."""
+        """One for each array, from one for each example or each array. Those left out keep their sizes."""
         if shapes is None:
             return []
         given = dict(_nests.leaves([shapes] if isinstance(shapes, str) else shapes))
@@ -62,10 +63,17 @@ class Computation:
         self._precision = precision
         self._fn = fn
         self.written: list[int] = []
-        if callable(fn):
+        if (
+            callable(fn)
+            and not isinstance(fn, _builder.Computation)
+            and not _is_onnx(fn)
+            and find_spec("torch")
+        ):
             from roundoff._torch.writes import with_written_operands
 
-            self._fn, self.written = with_written_operands(fn, *arguments.holding(arguments.arrays))
+            traceable = arguments.holding([_arrays.as_numpy(array) for array in arguments.arrays])
+            with suppress(Exception):  # stating it raises the same, with advice
+                self._fn, self.written = with_written_operands(fn, *traceable)
         self.of_examples = self._state(arguments.arrays)
 
     def _state(self, arrays: Sequence[Any]) -> Statement:
@@ -216,7 +224,7 @@ def probe(
         computation.written,
         caller.takes_out,
         caller.needs_out,
-        not any(map(_arrays.is_torch_tensor, arguments.arrays)),
+        all(isinstance(array, np.ndarray) for array in arguments.arrays),
         options,
     )
     operands = [

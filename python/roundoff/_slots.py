@@ -1,4 +1,4 @@
-"""The core's memory as PyTorch tensors or NumPy arrays, with the same strides, offset and sharing."""
+"""The core's memory as arrays like the examples, with the same strides, offset and sharing."""
 
 import sys
 from collections.abc import Iterable
@@ -19,22 +19,42 @@ class Slot(NamedTuple):
     offset: int
 
 
+def _dtype(slot: Slot, like: Any) -> Any:
+    if _arrays.is_torch_tensor(like):
+        return (
+            like.dtype
+            if _arrays.dtype_name(like) == slot.dtype
+            else getattr(sys.modules["torch"], slot.dtype)
+        )
+    return np.dtype(slot.dtype)  # ml_dtypes has registered its names if an example needed them
+
+
 def _storage(slot: Slot, like: Any) -> Any:
-    """As one axis, in the library and on the device of `like`. On the CPU it is the core's own memory."""
+    """As one axis. On the CPU it is the core's own memory."""
     if not _arrays.is_torch_tensor(like):
-        return slot.storage.view(np.dtype(slot.dtype))
-    torch = sys.modules["torch"]
+        return slot.storage.view(_dtype(slot, like))
     if not slot.storage.size:
-        return like.new_empty(0, dtype=getattr(torch, slot.dtype))
-    return torch.frombuffer(slot.storage, dtype=getattr(torch, slot.dtype)).to(like.device)
+        return like.new_empty(0, dtype=_dtype(slot, like))
+    return sys.modules["torch"].frombuffer(slot.storage, dtype=_dtype(slot, like)).to(like.device)
 
 
 def _view(storage: Any, slot: Slot, like: Any) -> Any:
-    if not _arrays.is_torch_tensor(like):
-        strides = [stride * storage.itemsize for stride in slot.strides]
-        return np.lib.stride_tricks.as_strided(storage[slot.offset :], slot.shape, strides)
-    view = storage.as_strided(slot.shape, slot.strides, slot.offset)
-    return view.requires_grad_() if like.requires_grad else view
+    if _arrays.is_torch_tensor(like):
+        view = storage.as_strided(slot.shape, slot.strides, slot.offset)
+        return view.requires_grad_() if like.requires_grad else view
+    strides = [stride * storage.itemsize for stride in slot.strides]
+    view = np.ndarray(slot.shape, storage.dtype, slot.storage, slot.offset * storage.itemsize, strides)
+    if _arrays.format_name(like.dtype) in _arrays.HOLDERS and _arrays.dtype_name(like) == slot.dtype:
+        view = view.astype(np.float32).astype(like.dtype)
+    if isinstance(like, np.ndarray):
+        return view
+    # JAX and MLX keep their layouts to themselves.
+    if type(like).__module__.startswith("mlx"):
+        mlx = sys.modules["mlx.core"]
+        return mlx.array(np.array(view, order="C").view(f"u{view.itemsize}")).view(
+            getattr(mlx, slot.dtype.replace("bool", "bool_"))
+        )
+    return sys.modules["jax"].device_put(view.copy(), like.sharding)
 
 
 def array_of(slot: Slot, like: Any) -> Any:
@@ -60,7 +80,12 @@ class Lender:
                 self._storages[slot.address] = slot, storage
             key = slot.address, *slot[2:]
             if key not in self._views:
-                view = earlier_views.get(key)
+                is_shared = _arrays.is_torch_tensor(like) or isinstance(like, np.ndarray)
+                view = (
+                    earlier_views.get(key)
+                    if is_shared and _arrays.dtype_name(like) == _arrays.format_name(like.dtype)
+                    else None
+                )
                 self._views[key] = (
                     _view(self._storages[slot.address][1], slot, like) if view is None else view
                 )

@@ -79,7 +79,7 @@ class Generator {
       finish_row({row, static_cast<size_t>(width_)});
     }
     if (domain_.distinct) make_distinct(values);
-    if (domain_.kind == Kind::real && count_ > 0) add_non_finite(values);
+    if (domain_.kind == Kind::real && !domain_.sorted && count_ > 0) add_non_finite(values);
     return values;
   }
 
@@ -253,8 +253,8 @@ class Generator {
   }
 
   void finish_row(std::span<double> row) const {
-    if (domain_.sorted) {
-      std::ranges::sort(row);
+    if (domain_.sorted) std::ranges::sort(row);
+    if (domain_.sorted && domain_.kind == Kind::integer) {
       row.front() = domain_.low;
       row.back() = domain_.high;
     }

@@ -60,6 +60,7 @@ Domain domain_of(const TensorView& example) {
   } else if (is_mask(values, low, high) && (is_floating(example.dtype) || low == 0)) {
     domain.kind = Kind::mask;
   } else if (is_floating(example.dtype)) {
+    domain.sorted = in_every_row(values, width, is_sorted);
     measure_usual_values(std::move(values), domain);
   } else {
     domain.kind = Kind::integer;

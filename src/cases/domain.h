@@ -27,7 +27,7 @@ struct Domain {
   double spread = 1;
 
   Bound bound = Bound::none;
-  bool sorted = false;    // along the last axis, from `low` to `high`
+  bool sorted = false;    // along the last axis; integers then run from `low` to `high`
   bool distinct = false;  // as far as the range allows
   bool nonzero = false;
   std::vector<double> markers = {};  // negative values among indices, such as an ignored label

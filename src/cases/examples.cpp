@@ -54,6 +54,11 @@ void fit_integers(Operand& operand, const Traits::OfOperand& use, bool overwrite
   if (!is_one_row && !is_all_distinct && !has_distinct_rows(*operand.example)) domain.kind = Kind::fixed;
 }
 
+bool searches(const Graph& graph) {
+  return std::ranges::any_of(
+      graph.calls(), [](const Call& call) { return call.op == "searchsorted" || call.op == "bucketize"; });
+}
+
 int64_t undefined_outputs(const Statement& statement) {
   int64_t count = 0;
   for (const Value output : statement.graph.outputs())
@@ -119,6 +124,8 @@ void fit_domains(Subject& subject, const Shape& sizes, const Drawn& examples) {
     if (operand.domain.kind == Kind::fixed) continue;
     fit_integers(operand, examples.traits.operands[i], examples.traits.overwrites);
     if (operand.domain.kind != Kind::real) continue;
+    operand.domain.sorted &=
+        searches(examples.statement.graph);  // otherwise it is so by chance, or a linspace
     if (format(operand.dtype).lowest > 0) {
       operand.domain.kind = Kind::interval;  // scales, of a format with no sign and a vast range
     } else if (examples.traits.has_domain) {

@@ -368,6 +368,7 @@ class Search {
     const Operand& a = operands_[base];
     const Operand& b = operands_[view];
     return a.dtype == b.dtype && !a.is_written && !b.is_written && b.domain.kind == Domain::Kind::real &&
+           b.domain.is_free() &&
            (a.domain.kind == Domain::Kind::real || a.domain.kind == Domain::Kind::positive);
   }
 

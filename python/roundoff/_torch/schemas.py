@@ -10,7 +10,17 @@ from roundoff._core import has_operator
 
 # These say where and how a result is held, not what it is.
 _NO_BEARING = frozenset(
-    ["memory_format", "layout", "device", "pin_memory", "non_blocking", "copy", "implicit", "cudnn_enable", "cudnn_enabled"]
+    [
+        "memory_format",
+        "layout",
+        "device",
+        "pin_memory",
+        "non_blocking",
+        "copy",
+        "implicit",
+        "cudnn_enable",
+        "cudnn_enabled",
+    ]
 )
 
 

@@ -35,7 +35,7 @@ class _Watched(nn.Module):
 def with_written_operands(
     fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Callable[..., Any], list[int]]:
-    """Their positions among the tensors, and if there are any, a function that returns them after its result."""
+    """`fn`, made to return them after its result if there are any, and their places among the tensors."""
     found: list[int] = []
     trace(_Watched(fn, found, finds=True), args, kwargs)
     written = sorted(set(found))

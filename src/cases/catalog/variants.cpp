@@ -130,7 +130,9 @@ class Expander {
       if (rank > 0 && operands_[i].domain.is_free()) add_for_one(i, {Data::usual, broadcast_first});
     }
     for (const Arrangement arrangement : {padded_rows, unaligned, far}) add_for_all(arrangement);
-    if (operands_.size() < 2 || operands_[1].domain.kind != Domain::Kind::real) return;
+    if (operands_.size() < 2 || operands_[1].domain.kind != Domain::Kind::real ||
+        !operands_[1].domain.is_free())
+      return;
     Recipe recipe = plain();
     recipe.history = {History::Kind::same_tensor, 1};
     add("second-call", recipe);
@@ -153,7 +155,7 @@ class Expander {
         for (const Data data : kinds) add_for_one(i, {data});
       };
       if (operands_[i].domain.kind == Domain::Kind::mask) add_each({Data::rising, Data::zero_rows});
-      if (operands_[i].domain.kind != Domain::Kind::real) continue;
+      if (operands_[i].domain.kind != Domain::Kind::real || size_of(operands_[i].dtype) == 1) continue;
       if (traits.operands[i].is_score) add_each({Data::masked_start, Data::masked_rows, Data::far_below});
       if (!std::exchange(is_first_real, false)) continue;
       add_each({Data::large, Data::infinite});
