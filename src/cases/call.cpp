@@ -104,6 +104,9 @@ class Caller {
 
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (recipe_.in_place && i == 0) continue;
+      // Its poison would read as true.
+      if (outputs_[i].dtype == DType::boolean && poisoned_elements(actual[i], poison(DType::boolean)) > 0)
+        return end(Outcome::bug, fmt::format("some elements of output {} were never written", i));
       if (strays(outputs_[i], actual[i]))
         return end(Outcome::overrun, fmt::format("memory beside output {} was written", i));
     }

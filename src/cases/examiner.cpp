@@ -15,9 +15,9 @@ namespace {
 
 // An allowance is 6 standard deviations or more. No tail of rounding reaches 8 of them.
 constexpr double kPlainError = 8;
-// Extreme data is there to show overflow and cancellation, which are gross. The model is least exact on it,
-// because errors are no longer small beside the values.
-constexpr double kErrorOnExtremes = 2;
+// Extreme data, and weight at the ends, are there to magnify overflow, cancellation and lost terms. The model
+// is least exact on them, because a few elements decide the error.
+constexpr double kErrorIfMagnified = 2;
 // If a right kernel fails one verdict in 100 on some recipe, it fails 1 + 2 of 6 once in 70,000. A fault that
 // shows on half of all seeds is confirmed 9 times in 10.
 constexpr int kFurtherSeeds = 6;
@@ -79,21 +79,22 @@ std::string Result::explain() const {
 Result Examiner::examine(const Recipe& recipe, double most_work) {
   Result result = attempt(recipe, most_work);
   if (!result.failed() || is_plain(result) || is_the_examples(recipe)) return result;
+  const bool is_magnified =
+      recipe.has_data([](Data data) { return is_extreme(data) || data == Data::edges; });
+  const auto counts = [&](const Result& failure) {
+    return failure.failed() && (!is_magnified || exceeds(*failure.verdict->worst, kErrorIfMagnified));
+  };
   Recipe other = recipe;
   int failures = 0;
-  const auto counts = [&](const Result& failure) {
-    return failure.failed() &&
-           (!recipe.has_data(is_extreme) || exceeds(*failure.verdict->worst, kErrorOnExtremes));
-  };
-  for (int seed = 0; kFurtherSeeds - seed >= kFurtherFailures - failures; ++seed) {
+  for (int seed = 0; counts(result) && kFurtherSeeds - seed >= kFurtherFailures - failures; ++seed) {
     other.seed = derived(other.seed, "confirm") / kBands * kBands + recipe.seed % kBands;
     Result again = attempt(other, most_work);
     if (again.failed() && is_plain(again)) return again;
-    if (counts(again) && ++failures == kFurtherFailures) return again;
+    if (counts(again) && ++failures == kFurtherFailures) return result;
   }
   result.outcome = Outcome::pass;
   result.unconfirmed = true;
-  result.reason = "other seeds do not confirm that " + result.verdict->reason;
+  result.reason = "not confirmed: " + result.verdict->reason;
   return result;
 }
 

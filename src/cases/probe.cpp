@@ -156,8 +156,7 @@ std::string ProbeReport::explain() const {
   if (!path.empty()) line("saved", "roundoff check " + io::shell_word(path.string()));
   if (refused > 0) line("refused", fmt::format("{} more, first with: {}", refused, io::printable(refusal)));
   if (passed && !repeatable) line("note", "equal inputs gave different bits, each time within rounding");
-  if (unconfirmed > 0)
-    line("note", fmt::format("{} just failed, which other seeds did not confirm", unconfirmed));
+  if (unconfirmed > 0) line("note", fmt::format("{} narrow failure(s) were not confirmed", unconfirmed));
   if (untried > 0) line("note", fmt::format("the time limit left {} trials untried", untried));
   for (const std::string& caution : cautions) line("caution", io::printable(caution));
   return text;

@@ -88,7 +88,7 @@ std::string Summary::totals() const {
       parts.push_back(fmt::format("{} {}", totals_[outcome], cases::kOutcomeNames[outcome]));
   }
   if (unconfirmed_ > 0)
-    parts[0] += fmt::format(" ({} after a narrow failure that other seeds did not confirm)", unconfirmed_);
+    parts[0] += fmt::format(" ({} after a narrow failure that was not confirmed)", unconfirmed_);
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

@@ -52,7 +52,7 @@ TEST(Generate, GivesTheSameBitsOnEveryPlatform) {
       for (const std::byte byte : tensor.bytes()) digest = derived(digest, static_cast<uint64_t>(byte));
     }
   }
-  EXPECT_EQ(digest, 0U);
+  EXPECT_EQ(digest, 15196112703919048750U);
 }
 
 TEST(Generate, KeepsToEachDomain) {

@@ -184,7 +184,7 @@ def test_cases_of_ones_own():
     assert {line["outcome"] for line in lines if line["op"] == "own.lookup"} == {"pass"}
     assert "own.random/float32: " in result.stderr and "noise" not in result.stdout
     (warning,) = [line for line in result.stderr.splitlines() if "warning" in line]
-    assert "own.py:26 makes a float32 tensor, which meets bfloat16" in warning
+    assert "own.py:27 makes a float32 tensor, which meets bfloat16" in warning
 
     failure = next(line for line in lines if line["outcome"] == "bug")
     assert failure["op"] == "own.Block"
