@@ -28,7 +28,10 @@ include(cmake/dependencies.cmake)
 add_compile_options(-Wall -Wextra -fno-math-errno)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  src/tensor/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/judge/*.cpp)
+  src/tensor/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/judge/*.cpp
+  src/cases/*.cpp src/runner/*.cpp src/report/*.cpp)
+# A case has the same inputs on every platform, with or without fused multiply-adds.
+set_source_files_properties(src/cases/data.cpp src/cases/domain.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 add_library(roundoff STATIC ${library_sources})
 add_library(roundoff::roundoff ALIAS roundoff)
 target_compile_features(roundoff PUBLIC cxx_std_20)
@@ -36,7 +39,14 @@ target_include_directories(roundoff
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
 target_link_libraries(roundoff PRIVATE
-  hwy::hwy TBB::tbb fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  hwy::hwy TBB::tbb fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
+
+# Like any backend, it sees only the public headers.
+if(ROUNDOFF_BUILD_COMMAND OR ROUNDOFF_BUILD_TESTS)
+  file(GLOB sample_sources CONFIGURE_DEPENDS backends/sample/*.cpp)
+  add_library(roundoff_sample STATIC ${sample_sources})
+  target_include_directories(roundoff_sample PRIVATE include INTERFACE backends)
+endif()
 
 if(ROUNDOFF_BUILD_COMMAND)
   file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
@@ -44,7 +54,8 @@ if(ROUNDOFF_BUILD_COMMAND)
   set_target_properties(roundoff_command PROPERTIES OUTPUT_NAME roundoff)
   target_compile_definitions(roundoff_command PRIVATE ROUNDOFF_VERSION="${PROJECT_VERSION}")
   target_include_directories(roundoff_command PRIVATE src)
-  target_link_libraries(roundoff_command PRIVATE roundoff CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  target_link_libraries(roundoff_command PRIVATE
+    roundoff roundoff_sample CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 endif()
 
 if(ROUNDOFF_BUILD_PYTHON)
@@ -52,6 +63,7 @@ if(ROUNDOFF_BUILD_PYTHON)
   find_package(nanobind CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
   nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
+  target_include_directories(_core PRIVATE src)
   target_link_libraries(_core PRIVATE roundoff fmt::fmt)
 endif()
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <string>
+#include <cstdint>
 #include <string_view>
 
 namespace roundoff::cli {
 
-/// Escapes control characters and invalid UTF-8, so that names from files cannot act on the terminal.
-std::string printable(std::string_view text);
+/// The exit status.
+enum class Status : uint8_t { passed = 0, finding = 1, bad_input = 2, nothing_ran = 5 };
 
 /// Throws if the output cannot be written: a script must not take a lost verdict for a pass.
 void print_line(std::string_view line);
