@@ -28,6 +28,7 @@ PATTERNS = {
     "row-wraps-around": r"only .*the last column",
     "border-clamped|edge-wraps|source-off-by-one|padded-with-zero": r"border",
     "one-future-key": r"only .*row \d+",
+    "next-key-visible": r"one key too many",
     "diagonal-tile-unmasked": r"only .*rows",
     "padding-lane-summed|padding-lanes-zero": r"padding",
     "padded-count": r"divides by \d+, not",

@@ -27,6 +27,16 @@ Expr append_map(Function function, const std::vector<Expr>& operands, DType dtyp
   return append(operands.front().program(), std::move(node));
 }
 
+bool is_whole(Expr x, int depth = 0) {
+  constexpr int kDeepest = 8;
+  const Node& node = x.node();
+  if (!is_floating(node.dtype)) return true;
+  if (node.kind == Primitive::constant) return node.number == std::trunc(node.number);
+  if (node.kind == Primitive::map && node.function >= Function::floor && node.function <= Function::sign) return true;
+  const bool keeps = node.kind == Primitive::view || (node.kind == Primitive::map && node.function <= Function::where && node.function != Function::div);
+  return keeps && depth < kDeepest && std::ranges::all_of(node.operands, [&](int id) { return is_whole({x.program(), id}, depth + 1); });
+}
+
 }  // namespace
 
 size_t Expr::axis(int64_t dim) const {
@@ -114,7 +124,9 @@ Expr cast(Expr x, DType dtype) {
     return constant(x.program(), node.number, dtype, node.shape);
   }
   const bool rounds = is_floating(dtype) && !is_8_bit_float(dtype);
-  return append_map(rounds || holds(dtype, node.dtype) ? Function::copy : Function::convert, {x}, dtype);
+  // A conversion would take any error in a whole number for a step down.
+  const bool keeps = holds(dtype, node.dtype) || (format(dtype).category == Category::integer && is_whole(x));
+  return append_map(rounds || keeps ? Function::copy : Function::convert, {x}, dtype);
 }
 
 Expr floating(Expr x) { return is_floating(x.dtype()) ? x : cast(x, DType::float32); }

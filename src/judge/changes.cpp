@@ -50,9 +50,10 @@ class Catalogue {
     for (const int id : live) sums += of_sum(id) ? 1 : 0;
     if (sums > 1) of_last_term(Fault::kEverySum, "every sum");
     of_half_sums(live);
+    for (const int id : live) of_constant(id, true);
     of_the_output();
-    for (const int id : live) of_constant(id);
     of_tails(live);
+    for (const int id : live) of_constant(id, false);
     return std::move(changes_);
   }
 
@@ -221,15 +222,16 @@ class Catalogue {
     }
   }
 
-  void of_constant(int id) {
+  void of_constant(int id, bool counts) {
     const Node& node = plan_.node(id);
     if (node.kind != Primitive::constant || !is_floating(node.dtype) || !std::isnormal(node.number) ||
         node.number == 1)
       return;
-    at(id, Fault::Kind::gain, kProbe, [op = where(id), number = node.number](double amount) {
-      const double count = 1 / number;
+    const double count = 1 / node.number;
+    if (counts != (count > 2 && std::abs(count - std::round(count)) < 1e-9 * count)) return;
+    at(id, Fault::Kind::gain, kProbe, [=, op = where(id), number = node.number](double amount) {
       const double other = count / (1 + amount);
-      if (count > 2 && std::abs(count - std::round(count)) < 1e-9 * count && std::abs(other - count) > 0.5) {
+      if (counts && std::abs(other - count) > 0.5) {
         return fmt::format("{} divides by {:.0f}, not {:.0f}", op, other, count);
       }
       return fmt::format("{} matches the constant {:.4g}, not {:.4g}", op, number * (1 + amount), number);

@@ -76,26 +76,26 @@ std::optional<Signature> find_slip(const Ensemble& ensemble, const Strided& actu
 
   // What is left must be a right kernel's error. Of slips that fit alike, the first is the likelier.
   const double least = misfits.empty() ? INFINITY : std::ranges::min(misfits);
-  if (!(least < 1.5 * data.count() + 4) || least > data.misfit(exact.values) - kLeastGain)
+  if (!data.accounts_for(least) || least > data.misfit(exact.values) - kLeastGain)
     return std::nullopt;
-  const auto best = std::ranges::find_if(misfits, [=](double misfit) { return misfit <= least + 2; });
+  const auto best = std::ranges::find_if(misfits, [=](double misfit) { return misfit <= 1.01 * least + 2; });
   const Slip& slip = slips[static_cast<size_t>(best - misfits.begin())];
   const Column predicted = *values_with(slip, reference, ensemble.sample());
   const Column all_actuals = ensemble.sample().load(actual);
   const Regression all(reference.store(), ensemble.exact(), ensemble.variances(), all_actuals,
                        ensemble.sample().count());
-  if (!(all.misfit(predicted) < 1.5 * all.count() + 4 && all.explained(predicted) > 0.5)) return std::nullopt;
+  if (!(all.accounts_for(all.misfit(predicted)) && all.explained(predicted) > 0.5)) return std::nullopt;
   return Signature{.cause = slip.cause,
                    .is_fitted = true,
                    .effect = Regression::combined(predicted, ensemble.exact(), -1),
                    .misfit = all.misfit(predicted)};
 }
 
-void describe_wrong_elements(Verdict& verdict, const Reference& reference, const Strided& actual,
-                             const Survey& survey) {
+void describe_wrong_elements(Verdict& verdict, const Reference& reference, const Strided& actual, const Survey& survey, bool overrules) {
   if (survey.all_wrong_known) verdict.location = location_of(survey.wrong, reference.shape());
   if (verdict.location.empty()) verdict.location = inputs_of_wrong(reference, survey);
-  if (verdict.cause.empty()) verdict.cause = contents_of_wrong(reference, actual, survey);
+  if (!overrules && !verdict.cause.empty()) return;
+  if (std::string contents = contents_of_wrong(reference, actual, survey); !contents.empty()) verdict.cause = std::move(contents);
 }
 
 }  // namespace roundoff

@@ -91,7 +91,7 @@ Verdict measured(const Reference& reference, const Trial& trial) {
     // Its allowance was an estimate, which the second stage has put right.
     worst.allowance = reference.store().allowance(
         worst.exact, Sample({{worst.index, worst.index + 1}}).evaluate(reference.precise()).variances[0],
-        worst.actual);
+        worst.actual, sigmas_for(reference));
   }
   verdict.worst = {unravel(worst.index, reference.shape()), worst.actual, worst.exact, worst.allowance,
                    ulp(reference.store().dtype, worst.exact)};
@@ -159,7 +159,7 @@ void classify(Verdict& verdict, const Reference& reference, const Strided& actua
                    : "the errors are within the allowance, but one change to the computation reproduces them",
          lower ? lower->cause : signature.value_or(Signature()).cause);
   if (lower) verdict.accepted_by = lower->accepted_by;
-  if (!lower) describe_wrong_elements(verdict, reference, actual, trial.quick);
+  if (!lower) describe_wrong_elements(verdict, reference, actual, trial.quick, signature && signature->is_fitted);
 }
 
 }  // namespace
@@ -181,7 +181,7 @@ Verdict judge(const Reference& reference, const TensorView& view) {
   std::optional<Signature> signature = find_unwritten(reference, trial.quick);
   if (!signature && (trial.slow.objection || may_have_signature(reference, actual, trial.quick))) {
     if (!ensemble) ensemble.emplace(reference, representative_sample(reference));
-    signature = find_signature(*ensemble, actual);
+    signature = find_signature(*ensemble, actual, trial.slow.objection.has_value());
   }
   if (trial.slow.objection || signature) {
     classify(verdict, reference, actual, trial, std::move(signature));

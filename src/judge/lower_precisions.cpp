@@ -103,11 +103,10 @@ bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std:
   double least_misfit = INFINITY;
   double least_across = 1;
   for (const Column& output : lower.outputs()) {
-    const Column error = Regression::combined(output, lower.exact(), -1);
-    least_misfit = std::min(least_misfit, data.dot(error, error));
+    least_misfit = std::min(least_misfit, data.trimmed_error(output));
     if (rival) least_across = std::min(least_across, data.share_across(output, rival->effect));
   }
-  if (must_fit && data.misfit(lower.exact()) < kLeastLikeness * least_misfit) return false;
+  if (must_fit && data.trimmed_error(actual) < kLeastLikeness * least_misfit) return false;
   return !rival || !(data.share_across(actual, rival->effect) * kRivalLead < least_across - 1e-9);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace roundoff {
 namespace {
@@ -47,6 +48,14 @@ size_t Regression::mismatches(const Column& predicted) const {
   for (size_t k = 0; k < used_.size(); ++k)
     count += std::abs(actual_[used_[k]] - predicted[used_[k]]) <= half_ulps_[k] ? 0 : 1;
   return count;
+}
+
+double Regression::trimmed_error(const Column& output) const {
+  std::vector<double> squares;
+  for (const size_t i : used_) squares.push_back(std::isfinite(output[i]) ? square(output[i] - exact_[i]) * weights_[i] : 0);
+  const auto end = squares.end() - (squares.size() < 8 ? 0 : 1 + std::ssize(squares) / 50);
+  std::ranges::nth_element(squares, end);
+  return std::accumulate(squares.begin(), end, 0.0);
 }
 
 double Regression::share_across(const Column& output, const Column& direction) const {

@@ -22,11 +22,16 @@ class Regression {
   bool promising(const Column& predicted) const {
     return explained(predicted) > 0.5 || 2 * mismatches(predicted) < mismatches(exact_);
   }
+  /// Whether the misfit that a change leaves is a right kernel's error, or next to nothing of a large one. A large change
+  /// has other allowances than the exact values, on which the weights rest.
+  bool accounts_for(double misfit) const { return misfit < 1.5 * count() + 4 || misfit < 1e-3 * exact_misfit_; }
   size_t mismatches(const Column& predicted) const;
   /// How far `output` is from `from` along `direction`.
   double projection(const Column& output, const Column& from, const Column& direction) const {
     return dot(combined(output, from, -1), direction) / dot(direction, direction);
   }
+  /// The squared error of `output` without its worst fiftieth, in which a fault in a few elements lies.
+  double trimmed_error(const Column& output) const;
   /// The share of `output`'s squared error that no multiple of `direction` explains.
   double share_across(const Column& output, const Column& direction) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "model/parallel.h"
 
@@ -40,11 +41,12 @@ std::vector<Range> confirmed_rows(const Reference& reference, const Strided& act
   const Exact exact = doubted.evaluate(reference.precise());
   const Column actuals = doubted.load(actual);
   const Store& store = reference.store();
+  const double sigmas = sigmas_for(reference);
   std::vector<Range> rows;
   size_t i = 0;
   for (const Range range : doubted.ranges()) {
     for (int64_t element = range.begin; element < range.end; ++element, ++i) {
-      if (store.share(exact.values[i], exact.variances[i], actuals[i]) <= 1) continue;
+      if (store.share(exact.values[i], exact.variances[i], actuals[i], sigmas) <= 1) continue;
       const int64_t begin = element / unit * unit;
       if (rows.empty() || rows.back().begin != begin)
         rows.push_back({begin, std::min(begin + unit, reference.count())});
@@ -54,6 +56,18 @@ std::vector<Range> confirmed_rows(const Reference& reference, const Strided& act
 }
 
 }  // namespace
+
+double sigmas_for(const Reference& reference) {
+  const auto count = static_cast<double>(reference.count());
+  const double normal = std::max(kSigmas, std::sqrt(2 * std::log(1e3 * count)));
+  const std::vector<int> live = reference.live_nodes();
+  if (std::ranges::none_of(live, [&](int id) { return reference.plan().node(id).sums(); })) return normal;
+  // An in-order sum errs by more where its partial sums wander further. Their mean square W, in units of Q, has
+  // the tail exp(-pi^2 W / 2), so the error has the tail exp(-pi z / sqrt(2)). In a 16-bit output that shows only
+  // in the elements that cancel nearly to zero.
+  const bool shows = size_of(reference.store().dtype) > 2 || has(reference.conditions().precision, Precision::half_sums);
+  return std::max(normal, std::log(1e4 * count / (shows ? 1 : 1024)) * std::numbers::sqrt2 / std::numbers::pi);
+}
 
 Ensemble::Ensemble(const Reference& reference, Sample sample)
     : reference_(reference),
@@ -146,9 +160,7 @@ Ensemble::Tallied Ensemble::tallied(const Column& output) const {
 
 Objection Ensemble::test_elements(const Column& actual) const {
   const Store& store = reference_.store();
-  // Chance alone may pass this once in 10^4 outputs of this size.
-  const double sigmas =
-      std::max(kSigmas, std::sqrt(2 * std::log(1e3 * static_cast<double>(reference_.count()))));
+  const double sigmas = sigmas_for(reference_);
   Objection found{.score = {Test::element, 0, 0}, .worst = {}};
   for (size_t i = 0; i < static_cast<size_t>(sample_.count()); ++i) {
     const double exact = exact_.values[i];

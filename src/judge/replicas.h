@@ -15,6 +15,9 @@ struct Objection {
   int64_t beyond = 0;  // elements beyond their allowance, among those examined
 };
 
+/// How far one element may be off: chance alone passes this once in 10^4 outputs like this one.
+double sigmas_for(const Reference& reference);
+
 /// What right kernels do on a sample: its exact values, and the outputs of the replicas.
 class Ensemble {
  public:

@@ -69,7 +69,7 @@ class BitMatch {
       : exact_(ensemble.exact()), actual_(actual), allowances_(ensemble.sample().column()) {
     const Reference& reference = ensemble.reference();
     const Reference fused(reference.problem(), reference.output(),
-                          {reference.conditions().precision | Precision::fused});
+                          plainest(reference.conditions().precision));
     const Column variances = ensemble.sample().evaluate(fused.precise()).variances;
     std::vector<double> wrong;
     for (size_t i = 0; i < static_cast<size_t>(ensemble.sample().count()); ++i) {
@@ -171,7 +171,7 @@ std::optional<Signature> find_unwritten(const Reference& reference, const Survey
   const Sample row({{worst.index / width * width, (worst.index / width + 1) * width}});
   const auto at = static_cast<size_t>(worst.index % width);
   const Reference fused(reference.problem(), reference.output(),
-                        {reference.conditions().precision | Precision::fused});
+                        plainest(reference.conditions().precision));
   const Exact exact = row.evaluate(fused.precise());
   if (reference.store().share(exact.values[at], exact.variances[at], 0) < kAmpleEvidence) return std::nullopt;
   // A rounded step can cancel to zero, too.
@@ -183,13 +183,14 @@ std::optional<Signature> find_unwritten(const Reference& reference, const Survey
   return Signature{"this element was never written, or written as zero"};
 }
 
-std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided& actual) {
+std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided& actual, bool known_wrong) {
   const Reference& reference = ensemble.reference();
   if (!is_floating(reference.store().dtype)) return std::nullopt;
   const Sample& sample = ensemble.sample();
   const Column actuals = sample.load(actual);
   const BitMatch bits(ensemble, actuals);
-  if (bits.evidence() < kLeastEvidence) return std::nullopt;
+  const bool decisive = bits.evidence() >= kLeastEvidence;
+  if (!decisive && !known_wrong) return std::nullopt;
   const Regression data(reference.store(), ensemble.exact(), ensemble.variances(), actuals, sample.count());
   std::optional<Signature> likely;
   double best = 0.5;
@@ -209,10 +210,10 @@ std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided&
     const double beyond = significance(ensemble, data, found.effect);
     const bool ample = !fitted && bits.evidence() >= kAmpleEvidence;
     const bool matches = (ample || beyond > kBeyondRounding) && bits.matches(found);
-    if (matches && !fitted) return Signature{change.describe(1)};
+    if (matches && !fitted && decisive) return Signature{change.describe(1)};
     // The kernel may round its steps as well. Then what is left must be no more than a right kernel's error.
-    const bool explains = beyond > kFarBeyondRounding && data.misfit(found.predicted) < 1.5 * data.count();
-    const double merit = matches ? 2 : explains ? std::min(1.0, data.explained(found.predicted)) : 0;
+    const bool explains = beyond > kFarBeyondRounding && data.accounts_for(data.misfit(found.predicted));
+    const double merit = matches ? (fitted ? 2 : 3) : explains ? std::min(1.0, data.explained(found.predicted)) : 0;
     if (merit <= best + 0.01) continue;
     best = merit;
     likely = {.cause = change.describe(found.amount),

@@ -48,6 +48,7 @@ class Catalogue {
         slips_(slips) {
     for (size_t i = 0; i < call_.arguments.size(); ++i) of_argument(i);
     of_operands();
+    of_causal_mask();
     for (const auto& family : families()) {
       if (std::ranges::find(family, call_.op) == family.end()) continue;
       for (const std::string_view other : family) {
@@ -91,6 +92,19 @@ class Catalogue {
         if (other != *list) instead(other, to_string(other), to_string(*list));
       }
     }
+  }
+
+  void of_causal_mask() {
+    const auto find = [&](std::string_view name) { return std::ranges::find(call_.arguments, name, &Keywords::value_type::first); };
+    const auto* causal = find("is_causal") == call_.arguments.end() ? nullptr : std::get_if<bool>(&find("is_causal")->second);
+    if (!causal || !*causal) return;
+    const auto length = [&](std::string_view name) { return std::get<Value>(find(name)->second).shape().end()[-2]; };
+    const auto moved = [&](int64_t diagonal, std::string_view how) {
+      add(fmt::format("the causal mask of {} {}", name_, how), [=](Call& call) { call.arguments.emplace(call.arguments.begin(), "diagonal", diagonal); });
+    };
+    moved(1, "lets each query see one key too many");
+    moved(-1, "hides each query's own key");
+    if (length("key") != length("query")) moved(length("key") - length("query"), "is aligned to the last key, not the first");
   }
 
   void of_operands() {

@@ -74,11 +74,12 @@ void Partial::merge(const Partial& later) {
 }
 
 double Partial::variance() const {
+  if (fold_ != Fold::sum && fold_ != Fold::product) return variance_;  // squares_ may be infinite
   if (terms_ <= 1) return variance_ + rule_->operand_variance * squares_;
   const SumError error = rule_->sum_error(terms_);
   // Each factor of a product rounds the whole of it, as each term does the start of a sum.
   if (fold_ == Fold::product) return variance_ + error.of_start * value_ * value_;
-  return variance_ + error.of_squares * squares_ + error.of_total * value_ * value_;
+  return variance_ + error.least + error.of_squares * squares_ + error.of_total * value_ * value_;
 }
 
 }  // namespace roundoff

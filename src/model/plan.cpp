@@ -113,7 +113,9 @@ class Planner {
     if (n.kind == Primitive::source) return;
     const bool reads_memory = n.kind == Primitive::view && node(n.operands[0]).kind == Primitive::source;
     const bool free = reads_memory || n.kind == Primitive::constant;
-    const bool unconstrained = id != output_ && !whole_[id] && rows_[id] == count(id);
+    // The region of a view that repeats its base may have more rows than the base has elements.
+    if (n.kind == Primitive::view && count(n.operands[0]) < count(id)) repeated_[n.operands[0]] = true;
+    const bool unconstrained = id != output_ && !whole_[id] && !repeated_[id] && rows_[id] == count(id);
     if (unconstrained && free) return;  // any region can make it for itself
     if (unconstrained && n.kind == Primitive::view) {
       const int base = n.operands[0];
@@ -289,6 +291,7 @@ class Planner {
   std::vector<int64_t> rows_;  // the most rows that its uses allow
   std::vector<bool> kept_;
   std::vector<bool> whole_ = std::vector<bool>(kept_.size());
+  std::vector<bool> repeated_ = std::vector<bool>(kept_.size());
   std::vector<Outline> outlines_;
 };
 

@@ -109,6 +109,7 @@ SumError Rule::sum_error(double terms) const {
   const double additions = sum_chunk != 0 ? std::ceil(terms / static_cast<double>(sum_chunk)) : terms;
   SumError error{.of_squares = rounding * (additions / 2 + (sum_chunk > 1 ? 0 : 1)) + operand_variance,
                  .of_total = rounding * additions / 3 + gain_variance,
+                 .least = 2 * additions * sum_least_variance,
                  .of_start = rounding * additions};
   if (truncated_precision != 0) {
     // Each truncation shrinks the partial sum, which is S/2 in the mean and wanders by sqrt(Q/12) about that.
@@ -127,7 +128,8 @@ Rule rule_for(const Program& program, const Node& node, const Conditions& condit
   const DType working = promote(node.dtype, DType::float32);
   const bool is_cast = node.kind == Primitive::map && node.function == Function::copy &&
                        program.nodes[static_cast<size_t>(node.operands[0])].dtype != node.dtype;
-  const bool narrow = is_16_bit_float(node.dtype) && (is_cast || !has(precision, Precision::fused));
+  const bool is_operand = node.kind == Primitive::constant && !conditions.wide_constants;
+  const bool narrow = is_16_bit_float(node.dtype) && (is_cast || is_operand || !has(precision, Precision::fused));
 
   rule.inflation = holds(working, arithmetic) ? 2 : 1;
   rule.working = grid_of(working, precision);
@@ -152,6 +154,7 @@ Rule rule_for(const Program& program, const Node& node, const Conditions& condit
     const bool half = has(precision, Precision::half_sums) && is_16_bit_float(node.dtype);
     rule.sum_precision = format(half ? node.dtype : working).precision;
     if (half) rule.inflation = 1;
+    if (half) rule.sum_least_variance = grid_of(node.dtype, precision).least_variance;
     if (half) rule.sum_chunk = conditions.sum_chunk;
     add_tf32(rule, program, node, precision);
   }

@@ -22,7 +22,11 @@ struct Conditions {
   // What a precision leaves open is pinned when the question is whether an output fits it.
   int64_t sum_chunk = 0;               // terms that a 16-bit running sum takes at once; 0 for any number
   std::optional<bool> truncates = {};  // TF32 operands, or sums on a tensor core
+  bool wide_constants = false;  // under `fused`, constants stay in float32 too
 };
+
+/// A kernel that rounds nothing but its result, whose bits can therefore be told.
+inline Conditions plainest(Precision declared) { return {.precision = declared | Precision::fused, .wide_constants = true}; }
 
 /// A format that a value may be rounded to.
 struct Grid {
@@ -50,6 +54,7 @@ struct Accumulator {
 struct SumError {
   double of_squares = 0;
   double of_total = 0;
+  double least = 0;  // among the subnormals
   double of_start = 0;  // times the square of what the running sum starts from
 };
 
@@ -70,6 +75,7 @@ struct Rule {
   double highest = 0;  // results beyond this overflow; 0 if they never do
 
   int sum_precision = 0;        // bits of a running sum; 0 for an exact sum
+  double sum_least_variance = 0;  // of one addition among the subnormals of a 16-bit sum
   int64_t sum_chunk = 0;        // terms that a 16-bit running sum takes at once, if that is known
   int truncated_precision = 0;  // the same on a tensor core, if one may be used
   int64_t truncated_block = 0;  // the terms that it adds at once

@@ -18,8 +18,11 @@ Expr relu(Expr x) { return map(F::maximum, {x, like(x, 0)}); }
 Expr negative_part(Expr x) { return map(F::minimum, {x, like(x, 0)}); }
 Expr real_self(const Arguments& a) { return floating(a.self()); }
 
-/// log(1 + exp(x)), in the form that does not overflow.
-Expr softplus(Expr x) { return relu(x) + map(F::log1p, {map(F::exp, {-map(F::abs, {x})})}); }
+/// log(1 + exp(x)). Its error covers that of the form which does not overflow, relu(x) + softplus(-|x|).
+Expr softplus(Expr x) {
+  constexpr double kLinear = 36;  // beyond this it is x, in float64 too
+  return map(F::maximum, {map(F::log1p, {map(F::exp, {map(F::minimum, {x, like(x, kLinear)})})}), x});
+}
 
 Expr elu(Expr x, double alpha, double scale, double input_scale) {
   // exp(x) - 1 is as common in kernels as expm1, and has the larger error.

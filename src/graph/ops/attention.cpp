@@ -60,7 +60,7 @@ Results attention(const Arguments& a) {
   Expr key = a.tensor("key");
   Expr value = a.tensor("value");
   auto mask = a.optional_tensor("attn_mask");
-  const bool causal = a.flag("is_causal");
+  bool causal = a.flag("is_causal");
   const bool backward = a.has("grad_output");
   if (a.number("dropout_p", 0) != 0) {
     throw Error("dropout is random: call eval() on the module first, or pass dropout_p=0");
@@ -77,6 +77,12 @@ Results attention(const Arguments& a) {
     const int64_t shared = key.size(-3);
     for (Expr* operand : {&query, &key, &value}) *operand = grouped(*operand, shared);
     if (mask) mask = grouped(*mask, shared);
+  }
+
+  if (causal && a.number("diagonal", 0) != 0) {
+    const Expr last_key = unsqueeze(iota(a.program(), query.size(-2)), 1) + a.number("diagonal");
+    mask = map(Function::le, {iota(a.program(), key.size(-2)), last_key}, DType::boolean);
+    causal = false;
   }
 
   const double scale = a.number("scale", 1 / std::sqrt(static_cast<double>(query.size(-1))));
@@ -103,7 +109,7 @@ Results attention(const Arguments& a) {
 
 Operators attention_operators() {
   return {
-      {"scaled_dot_product_attention sdpa", "query key value attn_mask dropout_p is_causal scale enable_gqa",
+      {"scaled_dot_product_attention sdpa", "query key value attn_mask dropout_p is_causal scale enable_gqa diagonal",
        attention},
       {"sdpa_backward", "grad_output query key value attn_mask dropout_p is_causal scale enable_gqa",
        attention},

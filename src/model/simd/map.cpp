@@ -20,9 +20,9 @@ namespace {
 
 using F = Function;
 
-// A jump that is k deviations away counts as a slope of jump / k. The last k is short of kSigmas, so that the
-// allowance then covers the whole jump.
-constexpr std::array kReaches{1.0, 2.0, kSigmas};
+// A jump that is k deviations away counts as a slope of jump / k. The last is counted a little larger, so that the
+// allowance then covers the whole jump. Even a tie is crossed only half of the time, hence the first.
+constexpr std::array kReaches{std::numbers::sqrt2, 2.0, kSigmas};
 constexpr double kCovering = 1.001;
 
 /// Stores op(i) for each vector, with the rounding of the result unless the function only selects.

@@ -193,6 +193,7 @@ void finish(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t cou
   const V first_weight = splat<T>(row.first_weight);
   const V second_weight = splat<T>(row.second_weight);
   const V of_total = splat<T>(row.error.of_total);
+  const V of_subnormals = splat<T>(row.error.least);
   const V of_start = splat<T>(row.error.of_start);
   const T *sums = row.sum, *first = row.first, *second = row.second;
   // Past the row's end may lie the sums of the next.
@@ -205,7 +206,7 @@ void finish(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t cou
     const double factor = *row.scale * *row.scale;
     const double rounding = rule.step.relative;
     const V relative = splat<T>(row.error.of_total + 2 * rounding * rounding);
-    const V least = splat<T>(rule.step.least_variance * (1 + factor));
+    const V least = splat<T>(rule.step.least_variance * (1 + factor) + row.error.least * factor);
     const V by_first = first_weight * splat<T>(factor);
     const V by_second = second_weight * splat<T>(factor);
     for (int64_t i = 0; i < count; i += kLanes<T>) {
@@ -219,7 +220,7 @@ void finish(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t cou
   }
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     V y = get(sums + i);
-    V variance = hn::MulAdd(get(first + i), first_weight, y * of_total * y);
+    V variance = hn::MulAdd(get(first + i), first_weight, hn::MulAdd(y * of_total, y, of_subnormals));
     if (has_second) variance = hn::MulAdd(get(second + i), second_weight, variance);
     if (scales) {
       variance = inner.after(y, variance) * scale * scale;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "model/simd/dispatch.h"
 #include "model/simd/kernels.h"
@@ -84,6 +85,13 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
   V totals = zero;
   V squares = zero;
   V noises = zero;
+  // Where an argument's error is large, the Jacobian may be flat and yet the leader change.
+  std::vector<int64_t> contenders;
+  if (row.variance && largest<T>(row.variance, count, 1) > 1) {
+    for (int64_t i = 0; i < count; ++i) {
+      if ((top - row.value[i]) * (top - row.value[i]) < 2 * kSigmas * kSigmas * row.variance[i]) contenders.push_back(i);
+    }
+  }
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
     const V difference = x[i].value - splat<T>(top);
     const V e = keep(exp_of_negative<T>(difference), zero);
@@ -116,6 +124,8 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
     // A probability cannot be off by more than 1, however large the noise in its argument.
     put(rounding.after(p, hn::IfThenElse(variance < splat<T>(1), variance, splat<T>(1))), out.variance + i);
   }
+  constexpr auto kWholeJump = static_cast<T>(1 / (kSigmas * kSigmas));
+  for (const int64_t i : contenders) out.variance[i] = std::max(out.variance[i], contenders.size() > 1 ? kWholeJump : 0);
 }
 
 template <class T>
