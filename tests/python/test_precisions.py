@@ -202,6 +202,15 @@ def test_masked_scores_do_not_spread_nan():
     assert not roundoff.check(fn(x).nan_to_num(), fn, x)
 
 
+def test_a_maximum_beside_minus_infinity_is_judged():
+    def fn(x):
+        return F.pad(x * 1.1, (1, 1), value=-math.inf).amax(-1)
+
+    x = randn(16, 9)
+    roundoff.assert_correct(fn(x), fn, x)
+    assert roundoff.check(spoiled(fn(x)), fn, x).kind == "bug"
+
+
 def test_integer_results_are_exact():
     x = torch.arange(60).reshape(5, 12) * 1_000_003
     roundoff.assert_correct(x.sum(-1), lambda x: x.sum(-1), x)

@@ -65,6 +65,10 @@ def test_stock_modules(name, dtype):
     assert_tells_apart(module(x), module, x)
 
 
+def test_a_broadcast_of_a_reshaped_transpose():
+    assert_traced_exactly(lambda x: x.T.reshape(-1, 1).expand(16, 2) + 1, randn(4, 4))
+
+
 def test_a_method_and_captured_tensors():
     module, x, gain = perceptron(), randn(20, 32, dtype=torch.float32), randn(16, dtype=torch.float32)
     assert_tells_apart(module(x), module.forward, x)
