@@ -1,6 +1,7 @@
 """Other libraries' arrays as the core's, without a copy where possible."""
 
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def _is(value: object, module: str, class_name: str) -> bool:
 
 
 def is_torch_tensor(value: object) -> bool:
-    return _is(value, "torch", "Tensor")
+    torch = sys.modules.get("torch")  # not by way of `_is`: small checks spend much of their time here
+    return torch is not None and isinstance(value, torch.Tensor)
 
 
 def is_array(value: object) -> bool:
@@ -50,6 +52,7 @@ def format_name(dtype: Any) -> str:
     return (np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else str(dtype)).rpartition(".")[2]
 
 
+@cache
 def name_of_dtype(dtype: Any) -> str:
     """The core's dtype for any library's."""
     name = format_name(dtype)

@@ -98,7 +98,8 @@ def _built(
 
 def _traced(fn: Callable[..., Any], inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Statement:
     other_way = "state it with roundoff.ops and decorate it with @ops.computation"
-    given = [leaf for _, leaf in _nests.leaves((inputs, kwargs)) if _arrays.is_array(leaf)]
+    is_flat = not kwargs and all(map(_arrays.is_torch_tensor, inputs))
+    given = inputs if is_flat else [x for _, x in _nests.leaves((inputs, kwargs)) if _arrays.is_array(x)]
     is_foreign = not all(map(_arrays.is_torch_tensor, given))
     if is_foreign or not given:
         _require("torch", f"a plain function is traced by PyTorch, which is not installed: {other_way}")
