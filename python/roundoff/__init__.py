@@ -4,7 +4,7 @@ from roundoff._cases import case
 from roundoff._core import Error, Unsupported, operator_names, set_thread_count
 from roundoff._probe import probe
 from roundoff._probe_report import ProbeReport
-from roundoff._verbs import Expected, assert_correct, check, exact, expect
+from roundoff._verbs import Expected, Tolerance, assert_correct, check, check_layers, exact, expect
 from roundoff._verdict import Kind, Verdict
 
 __all__ = [
@@ -12,11 +12,13 @@ __all__ = [
     "Expected",
     "Kind",
     "ProbeReport",
+    "Tolerance",
     "Unsupported",
     "Verdict",
     "assert_correct",
     "case",
     "check",
+    "check_layers",
     "exact",
     "expect",
     "operator_names",

@@ -1,8 +1,8 @@
-"""check, assert_correct, expect and exact."""
+"""check, assert_correct, expect, check_layers and exact."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -10,6 +10,9 @@ import numpy.typing as npt
 from roundoff import _arrays, _core
 from roundoff._statement import Function, Statement, state
 from roundoff._verdict import Case, Verdict
+
+if TYPE_CHECKING:
+    from roundoff._torch.layers import LayerReport
 
 Precision = str | Iterable[str] | None
 Keywords = Mapping[str, Any] | None
@@ -119,6 +122,21 @@ def expect(
 ) -> Expected:
     """Computes once what is needed to judge many outputs of `fn(*inputs, **kwargs)`."""
     return Expected(state(fn, inputs, kwargs), precision, baseline)
+
+
+def check_layers(
+    twin: Any, module: Any, *inputs: Any, kwargs: Keywords = None, precision: Precision = None
+) -> "LayerReport":
+    """Runs `twin`, and judges each of its layers by the layer of the same name in `module`.
+
+    Each layer is judged on the inputs that the twin gave it, so errors do not add up from layer to layer.
+    """
+    from roundoff._torch import layers
+
+    def judge(actual: Any, layer: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Verdict:
+        return check(actual, layer, *args, kwargs=keywords, precision=precision)
+
+    return layers.check_layers(twin, module, inputs, kwargs or {}, judge)
 
 
 def exact(fn: Function, *inputs: Any, kwargs: Keywords = None) -> list[npt.NDArray[np.float64]]:

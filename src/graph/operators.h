@@ -90,6 +90,8 @@ Expr ranked(const Arguments& a, std::string_view name, int64_t rank);
 int64_t spatial_axes(const Arguments& a, Expr x);
 Shape last_sizes(Expr x, int64_t count);
 Expr log_softmax(Expr x);
+/// The mean along the last axis, as a kernel that goes on to the variance may take it.
+Expr running_mean(Expr x);
 /// Along the last axis. The divisor is the count less `correction`.
 Expr variance(Expr x, Expr average, double correction, Precision precision);
 Expr linear(Expr x, Expr weight, std::optional<Expr> bias);

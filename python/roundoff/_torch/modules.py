@@ -32,14 +32,25 @@ def stand_in(fn: Callable[..., Any], inputs: list[torch.Tensor], tensors: Tensor
     if isinstance(fn, torch.jit.ScriptModule):
         return fn  # its state is in C++; its tensors count as captured
     dtype = _judged_dtype(fn, inputs)
+
+    def traced(tensor: torch.Tensor) -> torch.Tensor:
+        converted = tensor.detach().to(dtype) if dtype and tensor.is_floating_point() else tensor
+        stand_in = tensors.stand_in(converted)
+        stand_in.requires_grad = tensor.requires_grad
+        return stand_in
+
+    return copy_of(fn, traced)
+
+
+def copy_of(original: nn.Module, convert: Callable[[torch.Tensor], torch.Tensor]) -> nn.Module:
+    """A module that shares no submodule, hook or container with the original."""
     copies: dict[int, Any] = {}
 
     def copied(part: Any) -> Any:
         if id(part) in copies:
             return copies[id(part)]
         if isinstance(part, torch.Tensor):
-            converted = part.detach().to(dtype) if dtype and part.is_floating_point() else part
-            copies[id(part)] = tensors.stand_in(converted).requires_grad_(part.requires_grad)
+            copies[id(part)] = convert(part)
         elif isinstance(part, nn.Module):
             twin = copies[id(part)] = object.__new__(type(part))
             for name, member in vars(part).items():
@@ -53,5 +64,5 @@ def stand_in(fn: Callable[..., Any], inputs: list[torch.Tensor], tensors: Tensor
             vars(twin)["_compiled_call_impl"] = None
         return copies.get(id(part), part)
 
-    module: nn.Module = copied(fn)
+    module: nn.Module = copied(original)
     return module

@@ -22,7 +22,7 @@ Expr inverse_deviation(Expr variance, double eps) {
 
 /// Along the last axis.
 Normalised normalise(const Arguments& a, Expr x) {
-  const Expr average = mean(x);
+  const Expr average = running_mean(x);
   const Expr scale = inverse_deviation(variance(x, average, 0, a.precision()), a.number("eps", 1e-5));
   return {(x - average) * scale, average, scale};
 }

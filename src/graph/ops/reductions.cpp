@@ -47,7 +47,7 @@ Expr log_sum_exp(Expr x) {
 
 Results moments(const Arguments& a) {
   const Expr x = rows(a, real_self(a));
-  const Expr average = mean(x);
+  const Expr average = running_mean(x);
   const double correction = a.number("correction", a.flag("unbiased", true) ? 1 : 0);
   Expr spread = variance(x, average, correction, a.precision());
   if (a.op().starts_with("std")) spread = map(F::sqrt, {spread});
@@ -127,6 +127,16 @@ Results softmax_along(const Arguments& a) {
 Expr log_softmax(Expr x) {
   // x - (max + log(sum)) and (x - max) - log(sum) are both usual. This has the roundings of each.
   return map(F::copy, {x - log_sum_exp(x)});
+}
+
+Expr running_mean(Expr x) {
+  if (size_of(x.dtype()) <= 2 || x.size(-1) == 0) return mean(x);
+  // Merging Welford's means as m + c * (other - m) rounds three times at the size of m, which may be one
+  // element.
+  const Expr largest =
+      map(F::minimum, {reduce(map(F::abs, {x}), Fold::max), like(x, format(x.dtype()).highest)});
+  largest.node().noiseless = true;
+  return with_error(mean(x), largest * reshape(rounding_errors(x.program(), {2}, x.dtype()), {}));
 }
 
 Expr variance(Expr x, Expr average, double correction, Precision precision) {
