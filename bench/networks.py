@@ -7,9 +7,11 @@ It needs `pip install transformers timm`, downloads both models, and takes minut
 
 import argparse
 import copy
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -41,6 +43,8 @@ class Logits(nn.Module):
 
 
 def gpt2() -> Network:
+    # transformers would take kernels.py here for the package of that name.
+    sys.path = [folder for folder in sys.path if Path(folder) != Path(__file__).parent]
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     name = "openai-community/gpt2"
@@ -49,7 +53,7 @@ def gpt2() -> Network:
     def skip_last_term(layer: Any) -> None:
         layer.weight.data[-1] = 0
 
-    model = Logits(AutoModelForCausalLM.from_pretrained(name))
+    model = Logits(AutoModelForCausalLM.from_pretrained(name, use_kernels=False))
     return Network(model, tokens, "model.transformer.h.6.mlp.c_fc", skip_last_term)
 
 

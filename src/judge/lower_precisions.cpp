@@ -11,6 +11,10 @@ namespace {
 
 // Correlated errors reach some tens of the model's sigma: a sum of K equal terms, sqrt(K) / 2 of it.
 constexpr double kHopeless = 25;
+// In a whole network, where each replica takes long, errors are not that correlated. On GPT-2 and ResNet-18
+// the model's variance is above a right kernel's.
+constexpr double kDeepCost = 1e8;
+constexpr double kDeepMisfit = 4;
 // A lower precision is wide enough to contain many a fault. So it must also fit: the output's squared error
 // must be at least this part of that of the luckiest replica. Candidates are a factor of 4 apart in it, and a
 // kernel may be imprecise in only some of its steps.
@@ -80,13 +84,22 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
     add({Precision::winograd}, "3x3 convolutions use Winograd's F(2x2, 3x3)");
     add({Precision::winograd_4}, "3x3 convolutions use Winograd's F(4x4, 3x3)");
   }
-  add({Precision::fast_math}, "math functions are fast approximations", false);
-  if (any(is_product)) {
+  const auto is_single = [&](const Node& n) {
+    return n.sums() && plan.node(n.operands[0]).dtype == DType::float32;
+  };
+  const auto approximates = [](const Node& n) {
+    return n.kind == Primitive::softmax || (n.kind == Primitive::map && info(n.function).error.ulps != 0);
+  };
+  if (any(approximates)) add({Precision::fast_math}, "math functions are fast approximations", false);
+  if (any([&](const Node& n) { return is_product(n) && is_single(n); })) {
     add({.precision = Precision::tf32, .truncates = false}, "float32 operands are rounded to TF32");
     add({.precision = Precision::tf32, .truncates = true}, "float32 operands are truncated to TF32");
   }
-  add({.precision = Precision::tf32_sums, .truncates = false},
-      "the terms of float32 sums are rounded to TF32 or float16");
+  if (any([&](const Node& n) {
+        return is_single(n) || (n.kind == Primitive::scan && n.dtype == DType::float32);
+      }))
+    add({.precision = Precision::tf32_sums, .truncates = false},
+        "the terms of float32 sums are rounded to TF32 or float16");
   if (any(is_product) && any([](const Node& n) { return is_8_bit_float(n.dtype); })) {
     add({.precision = Precision::hopper_fp8, .truncates = true},
         "sums of float8 products keep 13 fraction bits, as on Hopper");
@@ -100,6 +113,11 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
 bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std::optional<Signature>& rival) {
   const Regression data(lower.reference().store(), lower.exact(), lower.variances(), actual,
                         lower.sample().count());
+  // A precision that lets most elements be anything explains none of them.
+  const auto bounded =
+      std::ranges::count_if(lower.variances(), [](double variance) { return std::isfinite(variance); }) -
+      kSlack;
+  if (2 * bounded < lower.sample().count()) return false;
   double least_misfit = INFINITY;
   double least_across = 1;
   for (const Column& output : lower.outputs()) {
@@ -114,6 +132,9 @@ bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std:
 bool worth_replicas(const Reference& lower, const Sample& sample, const Exact& declared,
                     const Column& actual) {
   const Exact exact = sample.evaluate(lower.precise());
+  const Regression data(lower.store(), exact.values, exact.variances, actual, sample.count());
+  if (lower.plan().earlier_cost > kDeepCost && data.misfit(exact.values) > kDeepMisfit * data.count())
+    return false;
   bool differs = false;
   for (size_t i = 0; i < static_cast<size_t>(sample.count()); ++i) {
     const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
@@ -142,7 +163,18 @@ std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const
   const Sample& sample = failed.sample();
   const Column actuals = sample.load(actual);
   const Exact declared = sample.evaluate(reference.precise());
+  // The widest of a series can rule out all of it.
+  const auto is_hopeless = [&](Conditions widest) {
+    widest.precision = widest.precision | reference.conditions().precision;
+    return !worth_replicas(Reference(reference.problem(), reference.output(), widest), sample, declared,
+                           actuals);
+  };
+  std::optional<bool> half_sums_fail;
   for (const Candidate& candidate : candidates_for(reference)) {
+    if (candidate.conditions.sum_chunk != 0) {
+      if (!half_sums_fail) half_sums_fail = is_hopeless({.precision = Precision::half_sums, .sum_chunk = 1});
+      if (*half_sums_fail) continue;
+    }
     const Reference lower(reference.problem(), reference.output(), candidate.conditions);
     if (!worth_replicas(lower, sample, declared, actuals)) continue;
     const Ensemble ensemble(lower, sample);

@@ -7,6 +7,7 @@
 
 #include "graph/operators.h"
 #include "roundoff/error.h"
+#include "tensor/formats.h"
 
 namespace roundoff {
 namespace {
@@ -70,6 +71,18 @@ Results logistic_loss(const Arguments& a) {
               target.dtype());
 }
 
+/// 1 / cosh(x)^2 is as common as 1 - y^2, and has twice the error of a math function even where y is small.
+Results tanh_backward(const Arguments& a) {
+  const Expr y = a.tensor("output");
+  const Expr result = a.tensor("grad_output") * (1 - y * y);
+  const Expr finite = clamp(result, format(result.dtype()).lowest, format(result.dtype()).highest);
+  return with_error(
+      result,
+      map(F::mul,
+          {finite, reshape(rounding_errors(a.program(), {8}, promote(y.dtype(), DType::float32)), {})},
+          promote(y.dtype(), DType::float32)));
+}
+
 Results dropout(const Arguments& a) {
   if (a.flag("train", true) && a.number("p") != 0) {
     throw Error("dropout in training mode is random: call eval() on the module first");
@@ -113,6 +126,7 @@ Operators activation_operators() {
       {"hardsigmoid", "self", [](A a) -> Results { return clamp(real_self(a) + 3, 0, 6) / 6; }},
       {"hardswish", "self", [](A a) -> Results { return a.self() * clamp(real_self(a) + 3, 0, 6) / 6; }},
       {"binary_cross_entropy_with_logits", "self target weight pos_weight reduction", logistic_loss},
+      {"tanh_backward", "grad_output output", tanh_backward},
       {"glu", "self dim", glu},
       {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "input p train", dropout},
   };
