@@ -159,7 +159,8 @@ void classify(Verdict& verdict, const Reference& reference, const Strided& actua
                    : "the errors are within the allowance, but one change to the computation reproduces them",
          lower ? lower->cause : signature.value_or(Signature()).cause);
   if (lower) verdict.accepted_by = lower->accepted_by;
-  if (!lower) describe_wrong_elements(verdict, reference, actual, trial.quick, signature && signature->is_fitted);
+  if (!lower)
+    describe_wrong_elements(verdict, reference, actual, trial.quick, signature && signature->is_fitted);
 }
 
 }  // namespace
@@ -178,7 +179,8 @@ Verdict judge(const Reference& reference, const TensorView& view) {
   Verdict verdict = measured(reference, trial);
   std::optional<Ensemble>& ensemble = trial.slow.ensemble;
 
-  std::optional<Signature> signature = find_unwritten(reference, trial.quick);
+  std::optional<Signature> signature =
+      trial.slow.objection ? std::nullopt : find_unwritten(reference, trial.quick);
   if (!signature && (trial.slow.objection || may_have_signature(reference, actual, trial.quick))) {
     if (!ensemble) ensemble.emplace(reference, representative_sample(reference));
     signature = find_signature(*ensemble, actual, trial.slow.objection.has_value());

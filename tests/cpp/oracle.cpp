@@ -18,8 +18,10 @@ double square(double x) { return x * x; }
 Noisy after_rounding(Noisy x, const Grid& grid) {
   if (!std::isfinite(x.value)) return {x.value, 0};
   if (grid.precision == 0) return x;
-  const double full = std::abs(x.value) < grid.min_normal ? grid.least_variance : square(ulp(grid.dtype, x.value)) / 12;
-  return {x.value, x.variance + (round_to(grid.dtype, x.value) == x.value ? std::min(full, 3 * x.variance) : full)};
+  const double full =
+      std::abs(x.value) < grid.min_normal ? grid.least_variance : square(ulp(grid.dtype, x.value)) / 12;
+  return {x.value,
+          x.variance + (round_to(grid.dtype, x.value) == x.value ? std::min(full, 3 * x.variance) : full)};
 }
 
 class Oracle {
@@ -65,6 +67,8 @@ class Oracle {
         return {node().number, square(constant_error(node().number, rule_.result))};
       case Primitive::iota:
         return {static_cast<double>(i)};
+      case Primitive::table:
+        return {node().numbers->at(static_cast<size_t>(i))};
       case Primitive::view:
       case Primitive::gather:
         return moved(i);
@@ -90,7 +94,8 @@ class Oracle {
   Noisy moved(int64_t i) const {
     const Shape index = unravel(i, node().shape);
     int64_t offset = std::inner_product(index.begin(), index.end(), node().strides.begin(), node().offset);
-    for (size_t k = 0; k < node().indexed.size(); ++k) offset += static_cast<int64_t>(at(k + 1, i).value) * node().indexed[k].stride;
+    for (size_t k = 0; k < node().indexed.size(); ++k)
+      offset += static_cast<int64_t>(at(k + 1, i).value) * node().indexed[k].stride;
     return at(0, offset);
   }
 
@@ -113,13 +118,16 @@ class Oracle {
     std::array<Noisy, 3> x{};
     for (size_t k = 0; k < node().operands.size(); ++k) x[k] = at(k, i);
     const auto f = [&](size_t k, double step) {
-      return info(node().function).value(x[0].value + (k == 0 ? step : 0), x[1].value + (k == 1 ? step : 0), x[2].value + (k == 2 ? step : 0));
+      return info(node().function)
+          .value(x[0].value + (k == 0 ? step : 0), x[1].value + (k == 1 ? step : 0),
+                 x[2].value + (k == 2 ? step : 0));
     };
     Noisy y{node().function == Function::convert ? round_to(node().dtype, x[0].value) : f(0, 0)};
     x[0].variance += rule_.own.argument * square(x[0].value);
     for (size_t k = 0; k < x.size(); ++k) {
       const double step = 1e-6 * std::max(std::abs(x[k].value), 1e-3);
-      if (x[k].variance > 0 && f(k, step) != f(k, -step)) y.variance += square((f(k, step) - f(k, -step)) / (2 * step)) * x[k].variance;
+      if (x[k].variance > 0 && f(k, step) != f(k, -step))
+        y.variance += square((f(k, step) - f(k, -step)) / (2 * step)) * x[k].variance;
     }
     y.variance += rule_.own.relative * square(y.value) + rule_.own.absolute;
     return y;
@@ -144,13 +152,16 @@ class Oracle {
   }
 
   Noisy selected(Elements terms, int64_t rank) const {
-    std::ranges::stable_sort(terms, [&](Noisy a, Noisy b) { return node().fold == Fold::max ? a.value > b.value : a.value < b.value; });
+    std::ranges::stable_sort(terms, [&](Noisy a, Noisy b) {
+      return node().fold == Fold::max ? a.value > b.value : a.value < b.value;
+    });
     return terms[static_cast<size_t>(rank)];
   }
 
   Noisy normalised(int64_t index, int64_t column) const {
     const int64_t length = node().shape.back();
-    const int64_t seen = node().causal == Causal::no ? length : std::min(length, index % node().shape.end()[-2] + 1);
+    const int64_t seen =
+        node().causal == Causal::no ? length : std::min(length, index % node().shape.end()[-2] + 1);
     if (column >= seen) return {};
     const Elements x = row(index, seen);
     const double top = std::ranges::max(x, {}, &Noisy::value).value;
@@ -163,8 +174,10 @@ class Oracle {
     for (size_t j = 0; j < x.size(); ++j) {
       const double share = std::exp(x[j].value - top) / total;
       if (share == 0) continue;
-      const double of_term = x[j].variance + (step + 2 * rule_.own.argument) * square(x[j].value - top) + rule_.own.relative + rule_.own.argument * square(top);
-      relative += square((static_cast<int64_t>(j) == column ? 1 : 0) - share) * of_term + square(share) * (step + error.of_squares);
+      const double of_term = x[j].variance + (step + 2 * rule_.own.argument) * square(x[j].value - top) +
+                             rule_.own.relative + rule_.own.argument * square(top);
+      relative += square((static_cast<int64_t>(j) == column ? 1 : 0) - share) * of_term +
+                  square(share) * (step + error.of_squares);
     }
     return {p, square(p) * relative};
   }
@@ -179,7 +192,8 @@ class Oracle {
     int64_t offset = k % shape[2];
     for (size_t axis = 0; axis < tap.size(); ++axis) {
       const int64_t position = place[axis] * w.stride[axis] + tap[axis] * w.dilation[axis] - w.padding[axis];
-      if (position < 0 || position % w.spread[axis] != 0 || position / w.spread[axis] >= shape[axis + 3]) return {};
+      if (position < 0 || position % w.spread[axis] != 0 || position / w.spread[axis] >= shape[axis + 3])
+        return {};
       offset = offset * shape[axis + 3] + position / w.spread[axis];
     }
     return at(1, start + offset);
@@ -189,7 +203,8 @@ class Oracle {
     const Shape position = unravel(index * node().shape.back(), node().shape);
     const Shape strides = contiguous_strides(shape_of(1));
     int64_t start = 0;
-    for (size_t axis = 0; axis + 2 < position.size(); ++axis) start += position[axis] % shape_of(1)[axis] * strides[axis];
+    for (size_t axis = 0; axis + 2 < position.size(); ++axis)
+      start += position[axis] % shape_of(1)[axis] * strides[axis];
     Noisy y;
     double squares = 0;
     double count = 0;
@@ -203,10 +218,12 @@ class Oracle {
     }
     const SumError error = rule_.sum_error(count);
     y.variance += error.of_squares * squares + error.of_total * square(y.value);
-    if (const auto scale = node().scale) y = {y.value * *scale, after_rounding(y, rule_.step).variance * square(*scale)};
+    if (const auto scale = node().scale)
+      y = {y.value * *scale, after_rounding(y, rule_.step).variance * square(*scale)};
     if (node().operands.size() < 3) return y;
     const Noisy addend = at(2, index * node().shape.back() + column);
-    const double carried = error.of_start * std::abs(addend.value) * (std::abs(addend.value) + std::abs(y.value));
+    const double carried =
+        error.of_start * std::abs(addend.value) * (std::abs(addend.value) + std::abs(y.value));
     return {y.value + addend.value, after_rounding(y, rule_.step).variance + addend.variance + carried};
   }
 
