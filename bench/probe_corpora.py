@@ -78,7 +78,7 @@ def open_corpus(seed: int, text: str) -> Iterator[Subject]:
 
 
 def held_out(seed: int, text: str) -> Iterator[Subject]:
-    """At fixed sizes. The seed picks one dtype for each operator, and two of its right styles beside `fused`."""
+    """At fixed sizes. The seed picks one dtype for each operator, and two right styles beside `fused`."""
     for op in (*gpu_corpus.OPS, *wide_corpus.OPS):
         if text.partition("/")[0] not in op.name:
             continue

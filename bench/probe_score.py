@@ -1,6 +1,7 @@
 """Score `probe`, and five random trials at a fixed tolerance, on kernels whose status is known.
 
-usage: python probe_score.py [--suite NAME ...] [--seed N ...] [-k TEXT] [--label LABEL] [--explain] [--save DIR]
+usage: python probe_score.py [--suite NAME ...] [--seed N ...] [-k TEXT] [--label LABEL] [--explain]
+                             [--save DIR]
 """
 
 import argparse

@@ -56,7 +56,8 @@ constexpr std::array<std::array<std::string_view, 2>, 35> kTexts{{
 }};
 static_assert(kTexts.size() == static_cast<size_t>(Data::masked_rows) + 1);
 
-/// Visits a tensor's elements in order, and knows where each lies in its row.
+/// Visits a tensor's elements in order, and knows where each lies in its row. No expression draws twice,
+/// because compilers evaluate operands in different orders.
 class Generator {
  public:
   Generator(DType dtype, const Shape& shape, const Domain& domain, const Draw& draw)
@@ -74,6 +75,7 @@ class Generator {
     Values values(static_cast<size_t>(count_));
     for (row_ = 0; row_ * width_ < count_; ++row_) {
       of_row_ = random_.uniform();
+      if (draw_.data == Data::edges) outer_edge_ = longest_outer_edge();
       double* const row = &values[static_cast<size_t>(row_ * width_)];
       for (column_ = 0; column_ < width_; ++column_) row[column_] = next();
       finish_row({row, static_cast<size_t>(width_)});
@@ -110,15 +112,21 @@ class Generator {
     return row_ == 0 || (row_ > 1 && ((row_ + 1) * width_ == count_ || of_row_ < 0.25));
   }
 
-  /// The square root of the longest axis on which this element is first or last: enough to outweigh the rest.
-  double edge_weight() const {
+  /// The longest of the outer axes on which this row is first or last.
+  int64_t longest_outer_edge() const {
     int64_t longest = 1;
-    int64_t position = row_ * width_ + column_;
-    for (size_t axis = shape_.size(); axis-- > 0; position /= shape_[axis]) {
-      const int64_t index = position % shape_[axis];
-      if (index == 0 || index == shape_[axis] - 1) longest = std::max(longest, shape_[axis]);
+    int64_t rest = row_;
+    for (size_t axis = shape_.size(); axis-- > 1; rest /= shape_[axis - 1]) {
+      const int64_t size = shape_[axis - 1];
+      if (rest % size == 0 || rest % size == size - 1) longest = std::max(longest, size);
     }
-    return std::sqrt(static_cast<double>(longest));
+    return longest;
+  }
+
+  /// Enough for an element at the end of an axis to weigh as much as the rest of that axis.
+  double edge_weight() const {
+    const bool ends_row = column_ == 0 || column_ == width_ - 1;
+    return std::sqrt(static_cast<double>(std::max(outer_edge_, ends_row ? width_ : 1)));
   }
 
   /// `mean`, and a spread of 1 or as little more as the dtype can resolve.
@@ -142,7 +150,7 @@ class Generator {
       case Data::edges:
         return size_ * random_.bell() * edge_weight() / 4;
       case Data::outliers:
-        return size_ * random_.bell() * (random_.chance(0.03) ? 24 : 1);
+        return random_.chance(0.03) ? 24 * size_ * random_.bell() : size_ * random_.bell();
       case Data::sparse:
         return random_.chance(0.2) ? size_ * random_.bell() : 0;
       case Data::zeros:
@@ -167,8 +175,10 @@ class Generator {
         return size_ * (6 - 12 * progress() + random_.bell() / 4);
       case Data::uneven_rows:
         return size_ * random_.bell() * power_of_two(of_row_, -9, 4);
-      case Data::wide:
-        return random_.sign() * (1 + random_.uniform()) * power_of_two(random_.uniform(), -13, 4);
+      case Data::wide: {
+        const double scale = power_of_two(random_.uniform(), -13, 3);
+        return scale * random_.bell();
+      }
       // The squares of these lie around the usual values of eps: 1e-3, 1e-5 to 1e-6, and 1e-8.
       case Data::small:
         return 0x1p-5 * random_.bell();
@@ -198,7 +208,8 @@ class Generator {
 
   /// Half of them exactly at a constant, the others close by on either side.
   double threshold() {
-    const double at = random_.sign() * random_.pick(draw_.thresholds);
+    const double sign = random_.sign();
+    const double at = sign * random_.pick(draw_.thresholds);
     return random_.chance(0.5) ? at : at * (1 + random_.bell() / 16);
   }
 
@@ -260,7 +271,8 @@ class Generator {
     }
     if (domain_.kind != Kind::distribution) return;
     const double total = std::accumulate(row.begin(), row.end(), 0.0);
-    for (double& x : row) x /= total;
+    const double* const largest = &*std::ranges::max_element(row);
+    for (double& x : row) x = domain_.one_hot ? &x == largest : x / total;
   }
 
   /// Steps through the range by a number that is prime to its length, so no value returns before all are
@@ -310,6 +322,7 @@ class Generator {
   double size_;    // of a usual value
   double shared_;  // one uniform number for the tensor
   double of_row_ = 0;
+  int64_t outer_edge_ = 1;
   int64_t row_ = 0;
   int64_t column_ = 0;
 };

@@ -55,8 +55,10 @@ Domain domain_of(const TensorView& example) {
   const auto sums_to_one = [&](auto first, auto last) {
     return std::abs(std::accumulate(first, last, 0.0) - 1) <= 4 * ulp(example.dtype, 1);
   };
-  if (is_floating(example.dtype) && low >= 0 && width > 1 && in_every_row(values, width, sums_to_one)) {
+  if (is_floating(example.dtype) && low >= 0 && width > 1 && values.size() > 3 &&
+      in_every_row(values, width, sums_to_one)) {
     domain.kind = Kind::distribution;
+    domain.one_hot = is_mask(values, low, high);
   } else if (is_mask(values, low, high) && (is_floating(example.dtype) || low == 0)) {
     domain.kind = Kind::mask;
   } else if (is_floating(example.dtype)) {

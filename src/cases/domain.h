@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "roundoff/tensor.h"
@@ -30,7 +31,9 @@ struct Domain {
   bool sorted = false;    // along the last axis; integers then run from `low` to `high`
   bool distinct = false;  // as far as the range allows
   bool nonzero = false;
-  std::vector<double> markers = {};  // negative values among indices, such as an ignored label
+  bool one_hot = false;                // a distribution with all its weight in one place
+  std::optional<size_t> ends_at = {};  // the named size at which sorted offsets end
+  std::vector<double> markers = {};    // negative values among indices, such as an ignored label
 
   /// Whether the elements can be chosen one by one.
   bool is_free() const { return kind != Kind::fixed && kind != Kind::distribution && !sorted && !distinct; }

@@ -126,14 +126,16 @@ void Examiner::prepare(const Recipe& recipe, double most_work) {
 }
 
 Result Examiner::attempt(const Recipe& recipe, double most_work) {
-  Called called;
   try {
     prepare(recipe, most_work);
-    called = call(kernel_, subject_, recipe, prepared_->drawn);
+    return call_and_judge(recipe);
   } catch (const Error& error) {
     return {.recipe = recipe, .outcome = Outcome::invalid, .reason = error.what()};
   }
-  ++calls_;
+}
+
+Result Examiner::call_and_judge(const Recipe& recipe) {
+  Called called = call(kernel_, subject_, recipe, prepared_->drawn);
   Result& result = called.result;
   if (result.outcome != Outcome::pass) return result;
 
@@ -191,10 +193,12 @@ std::string Examiner::excuse(const Result& failure, const std::vector<Tensor>& j
                ? "a row that is masked throughout gives another result than the computation's"
                : "a row that starts with masked elements gives NaN";
   if (breakdown.undefined) return "an intermediate result is undefined, and the kernel's output differs";
-  if (breakdown.strains_float16 && !has(statement.precision, Precision::fused) &&
-      rounds_its_steps(failure.recipe))
-    return "an intermediate result overflows, as it would in the computation's own dtype";
-  return "";
+  const bool is_blurred = breakdown.blurs_scores && std::isfinite(failure.verdict->max_error);
+  if (!(breakdown.strains_float16 || is_blurred) || has(statement.precision, Precision::fused) ||
+      !rounds_its_steps(failure.recipe))
+    return "";
+  return is_blurred ? "a softmax's scores are so large that their rounding decides the result"
+                    : "an intermediate result overflows, as it would in the computation's own dtype";
 }
 
 /// A kernel that works in 16 bits throughout has their range. One that works in float32 has no such reason.

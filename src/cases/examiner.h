@@ -28,7 +28,6 @@ class Examiner {
   void note_if_unrepeatable(Result& failure);
 
   const Subject& subject() const { return subject_; }
-  int64_t calls() const { return calls_; }
 
  private:
   /// The values of the latest recipe. The next often differs only in layout.
@@ -40,6 +39,7 @@ class Examiner {
 
   Result attempt(const Recipe& recipe, double most_work);
   void prepare(const Recipe& recipe, double most_work);
+  Result call_and_judge(const Recipe& recipe);
   void judge(Result& result);
   std::string excuse(const Result& failure, const std::vector<Tensor>& judged);
   bool rounds_its_steps(Recipe recipe);
@@ -49,7 +49,6 @@ class Examiner {
   Terms terms_;
   std::optional<Prepared> prepared_;
   std::optional<bool> rounds_its_steps_;
-  int64_t calls_ = 0;
 };
 
 /// Whether a failure is beyond what chance does to a right kernel.

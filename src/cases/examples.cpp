@@ -54,6 +54,14 @@ void fit_integers(Operand& operand, const Traits::OfOperand& use, bool overwrite
   if (!is_one_row && !is_all_distinct && !has_distinct_rows(*operand.example)) domain.kind = Kind::fixed;
 }
 
+/// Offsets that fn reads as numbers, to cut an axis into segments, show in no graph.
+void follow_total(Domain& offsets, const Shape& sizes) {
+  const auto total = std::ranges::find(sizes, static_cast<int64_t>(offsets.high));
+  if (total == sizes.end()) return;
+  offsets.ends_at = static_cast<size_t>(total - sizes.begin());
+  offsets.bound = Domain::Bound::up_to_size;
+}
+
 bool searches(const Graph& graph) {
   return std::ranges::any_of(
       graph.calls(), [](const Call& call) { return call.op == "searchsorted" || call.op == "bucketize"; });
@@ -123,6 +131,9 @@ void fit_domains(Subject& subject, const Shape& sizes, const Drawn& examples) {
     Operand& operand = subject.operands[i];
     if (operand.domain.kind == Kind::fixed) continue;
     fit_integers(operand, examples.traits.operands[i], examples.traits.overwrites);
+    if (operand.domain.kind == Kind::integer && operand.domain.sorted &&
+        !examples.traits.operands[i].axis_size)
+      follow_total(operand.domain, sizes);
     if (operand.domain.kind != Kind::real) continue;
     operand.domain.sorted &=
         searches(examples.statement.graph);  // otherwise it is so by chance, or a linspace

@@ -86,7 +86,9 @@ Drawn draw(const Subject& subject, const Recipe& recipe, const std::vector<doubl
   // Only the computation knows which axis an operand indexes.
   bool redrawn = false;
   for (size_t i = 0; i < operands.size(); ++i) {
-    const auto domain = narrowed(subject.operands[i].domain, traits.operands[i].axis_size);
+    const Domain& own = subject.operands[i].domain;
+    const auto domain =
+        narrowed(own, own.ends_at ? recipe.sizes[*own.ends_at] : traits.operands[i].axis_size);
     if (domain) operands[i] = drawn(i, *domain);
     redrawn |= domain.has_value();
   }

@@ -411,11 +411,24 @@ class Search {
       // Libraries disagree on where NaN sorts.
       for (const Data data : {traits_.sorts ? Data::infinite : Data::nan, Data::infinite})
         attempt(with_one(base_, operand, data), work_);
+      try_hidden_nan(operand);
       if (!traits_.operands[operand].is_score) continue;
       for (const Data data : {Data::masked, Data::masked_start, Data::masked_rows})
         attempt(with_one(base_, operand, data), work_);
       for (size_t name = 0; name < base_.size(); ++name)
         attempt(with_one(resized(least_, name, 1100), operand, Data::masked_start), work_);
+    }
+  }
+
+  /// A kernel that masks by multiplying lets it through. Either value of a mask may be the one that hides.
+  void try_hidden_nan(size_t operand) {
+    for (size_t mask = 0; mask < operands_.size(); ++mask) {
+      for (const Data data : {Data::sparse, Data::edges, Data::positive, Data::zeros}) {
+        if (operands_[mask].domain.kind != Domain::Kind::mask || traits_.sorts) continue;
+        Recipe recipe = with_one(base_, operand, Data::nan);
+        recipe.operands[mask].data = data;
+        attempt(recipe, work_);
+      }
     }
   }
 

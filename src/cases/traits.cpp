@@ -176,6 +176,7 @@ Breakdown find_breakdown(const Statement& statement) {
   const Program program = lowered(statement);
   const std::vector<bool> is_intermediate = intermediates(program);
   std::vector<bool> finite(program.nodes.size(), true);
+  std::vector<bool> is_computed(program.nodes.size(), false);
   Breakdown found;
   for (size_t id = 0; id < program.nodes.size(); ++id) {
     const Node& node = program.nodes[id];
@@ -183,12 +184,19 @@ Breakdown find_breakdown(const Statement& statement) {
         std::ranges::all_of(node.operands, [&](int operand) { return finite[static_cast<size_t>(operand)]; });
     finite[id] = node.kind == Primitive::source ? is_finite(statement.inputs[static_cast<size_t>(node.index)])
                                                 : from_finite && std::isfinite(node.number);
-    if (takes_scores(node) && !from_finite) {
+    is_computed[id] = does_arithmetic(node) || std::ranges::any_of(node.operands, [&](int operand) {
+                        return is_computed[static_cast<size_t>(operand)];
+                      });
+    if (takes_scores(node) && is_floating(node.dtype)) {
+      const auto source = static_cast<size_t>(node.operands[0]);
       const std::vector<double> scores = values_of_node(program, node.operands[0], statement.inputs);
-      const int64_t width = program.nodes[static_cast<size_t>(node.operands[0])].shape.back();
+      const int64_t width = program.nodes[source].shape.back();
       for (auto row = scores.begin(); row != scores.end(); row += width) {
+        const double top = *std::max_element(row, row + width);
         found.starts_masked |= *row == -INFINITY;
-        found.all_masked |= std::count(row, row + width, -INFINITY) == width;
+        found.all_masked |= top == -INFINITY;
+        found.blurs_scores |= is_computed[source] && (node.kind == Primitive::softmax || node.noiseless) &&
+                              std::isfinite(top) && ulp(program.nodes[source].dtype, top) >= 1;
       }
     }
     if (!does_arithmetic(node) || !is_floating(node.dtype)) continue;

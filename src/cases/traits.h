@@ -46,6 +46,7 @@ struct Breakdown {
   bool strains_float16 = false;  // one in float16 overflows, or comes so near that a part of it might
   bool undefined =
       false;  // one is NaN or beyond float32 although its operands are not, as after a division by zero
+  bool blurs_scores = false;  // rounding a softmax's computed scores can change their weights by half or more
   bool starts_masked = false;  // a row of a softmax or a maximum starts with minus infinity
   bool all_masked = false;     // one has nothing else
 };

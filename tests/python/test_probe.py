@@ -104,11 +104,10 @@ def test_the_report_names_the_fault(kernel, said):
 
 
 def test_an_imprecise_kernel_passes_with_its_precision_or_a_baseline():
-    x, w = randn(8, 512), randn(8, 512, seed=1)
-    tame = {"extremes": False, "non_finite": False, "layouts": False}
+    x, w = randn(8, 512, dtype=torch.bfloat16), randn(8, 512, dtype=torch.bfloat16, seed=1)
     report = roundoff.probe(half_sums, F.linear, x, w)
     assert (bool(report), report.kind, report.verdict.accepted_by) == (False, "imprecise", "half-sums")
-    assert roundoff.probe(half_sums, F.linear, x, w, precision="half-sums", **tame)
+    assert roundoff.probe(half_sums, F.linear, x, w, precision="half-sums")
     assert roundoff.probe(half_sums, F.linear, x, w, baseline=half_sums, time_limit=0)
 
 
@@ -147,7 +146,25 @@ def test_inputs_stay_valid():
         assert set(drawn.tolist()) <= {-100, 0, 1, 2, 3, 4}
     for _, mask in seen_by_kernel(torch.mul, A, (A > 0).half()):
         assert set(mask.unique().tolist()) <= {0, 1}
+    for _, target in seen_by_kernel(torch.mul, torch.randn(3, 3), torch.eye(3)):
+        assert (target.amax(-1) == 1).all() and (target.sum(-1) == 1).all()
+
+    def segment_sums(x, offsets):
+        return torch.stack([x[start:end].sum() for start, end in itertools.pairwise(offsets.tolist())])
+
+    for x, offsets in seen_by_kernel(
+        segment_sums, torch.randn(9), torch.tensor([0, 2, 9]), shapes=("n", None)
+    ):
+        assert 0 == offsets[0] <= offsets[1] <= offsets[2] == min(len(x), 9)
     assert any((x < 0).any() for (x,) in seen_by_kernel(torch.exp, torch.ones(5)))
+
+
+def test_a_mask_must_hide_nan():
+    def masked_sum(x, mask):
+        return torch.where(mask, x, 0).sum(-1)
+
+    report = roundoff.probe(lambda x, mask: (x * mask).sum(-1), masked_sum, A.float(), A > 0)
+    assert "input 0 has NaN" in report.trigger
 
 
 def test_fn_may_change_its_operands_and_the_kernel_must_then_too():
@@ -185,7 +202,7 @@ def test_other_libraries_get_their_own_arrays(array):
         return given * given
 
     square = ops.computation(lambda given: given * given)
-    report = roundoff.probe(kernel, square, x, shapes="m n")
+    report = roundoff.probe(kernel, square, x)
     assert report and report.refused == 0, report
     assert not roundoff.probe(lambda given: given * abs(given), square, abs(x))
 
