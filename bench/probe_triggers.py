@@ -275,10 +275,11 @@ def families() -> Iterator[
     per_operand = " ".join(f"{operand}-{fault}" for operand in "ab" for fault in LAYOUT_FAULTS.split())
     yield (
         "matmul", matmul, torch.mm, (randn(8, 16), randn(16, 12)), ("m k", "k n"),
-        f"{per_operand} a-unit-axis-stride-trusted k-tail-16 k-tail-64 k-tail-256 k-tail-1024 gemv-tail k-in-int16 "
-        "alias-means-gram cache-by-shape cache-by-address cache-by-corner-and-sum half-split-k:float16 "
-        "half-split-k:bfloat16 n-tail-64 m-tail-in-second-n-tile n-of-1 whole-tiles-path rows-past-65535 race "
-        "accumulates-into-output empty-sum-unwritten one-output-buffer",
+        f"{per_operand} a-unit-axis-stride-trusted k-tail-16 k-tail-64 k-tail-256 k-tail-1024 gemv-tail "
+        "k-in-int16 alias-means-gram cache-by-shape cache-by-address cache-by-corner-and-sum "
+        "half-split-k:float16 half-split-k:bfloat16 n-tail-64 m-tail-in-second-n-tile n-of-1 "
+        "whole-tiles-path rows-past-65535 race accumulates-into-output empty-sum-unwritten "
+        "one-output-buffer",
     )  # fmt: skip
     yield (
         "add", add, lambda a, b: a + 2 * b, (torch.ones(4, 8), torch.ones(4, 8)), ("m n", "m n"),
@@ -286,8 +287,9 @@ def families() -> Iterator[
     )  # fmt: skip
     yield (
         "softmax", softmax, lambda x: x.softmax(-1), (randn(4, 24),), ("m n",),
-        "strides-ignored no-maximum maximum-from-zero maximum-from-minus-1e4 maximum-of-first-32 minus-inf-times-zero "
-        "scratch-in-input one-block-of-1024 half-sum-of-long-rows:float16 half-sum-of-long-rows:bfloat16 unit-axis-squeezed",
+        "strides-ignored no-maximum maximum-from-zero maximum-from-minus-1e4 maximum-of-first-32 "
+        "minus-inf-times-zero scratch-in-input one-block-of-1024 half-sum-of-long-rows:float16 "
+        "half-sum-of-long-rows:bfloat16 unit-axis-squeezed",
     )  # fmt: skip
     yield (
         "layer_norm", layer_norm, lambda x, g, b: F.layer_norm(x, x.shape[-1:], g, b),
@@ -323,11 +325,13 @@ def families() -> Iterator[
         "attention", attention, F.scaled_dot_product_attention,
         (randn(2, 6, 16), randn(2, 10, 16), randn(2, 10, 16), torch.ones(6, 10, dtype=torch.bool).tril(4)),
         ("h l d", "h s d", "h s d", "l s"),
-        "dense-taken-for-contiguous mask-strides-ignored one-query-unmasked head-size-over-128 mask-is-minus-100",
+        "dense-taken-for-contiguous mask-strides-ignored one-query-unmasked head-size-over-128 "
+        "mask-is-minus-100",
     )  # fmt: skip
     yield (
-        "conv2d", conv, lambda x, w: F.conv2d(x, w, stride=2, padding=1), (randn(2, 3, 8, 8), randn(4, 3, 3, 3)),
-        ("b c h w", "o c 3 3"), "dense-taken-for-contiguous right-border-at-odd-widths one-channel-path",
+        "conv2d", conv, lambda x, w: F.conv2d(x, w, stride=2, padding=1),
+        (randn(2, 3, 8, 8), randn(4, 3, 3, 3)), ("b c h w", "o c 3 3"),
+        "dense-taken-for-contiguous right-border-at-odd-widths one-channel-path",
     )  # fmt: skip
     yield (
         "embedding", embedding, F.embedding, (torch.randperm(20)[:8], randn(20, 6)), ("n", "v d"),

@@ -33,7 +33,7 @@ def case(
     """Makes a PyTorch module, or a function, a case for `roundoff run FILE.py`, in each of `dtypes`.
 
     Each input is a shape, or an example tensor where the values matter, as for a mask or indices.
-    `init` holds the constructor's keywords. Apply it several times for several cases; `name` tells them apart.
+    `init` holds the constructor's keywords. Apply it again for a further case; `name` tells them apart.
     """
     if not inputs or not all(is_shape(given) or _arrays.is_torch_tensor(given) for given in inputs):
         raise Error("expected a shape or a tensor for each input, as in @roundoff.case((4, 16), (16,))")

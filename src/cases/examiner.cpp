@@ -192,7 +192,8 @@ std::string Examiner::excuse(const Result& failure, const std::vector<Tensor>& j
     return breakdown.all_masked
                ? "a row that is masked throughout gives another result than the computation's"
                : "a row that starts with masked elements gives NaN";
-  if (breakdown.undefined) return "an intermediate result is undefined, and the kernel's output differs";
+  if (breakdown.undefined)
+    return "an intermediate result is undefined or beyond float32, and the output differs";
   const bool is_blurred = breakdown.blurs_scores && std::isfinite(failure.verdict->max_error);
   if (!(breakdown.strains_float16 || is_blurred) || has(statement.precision, Precision::fused) ||
       !rounds_its_steps(failure.recipe))

@@ -135,6 +135,13 @@ Traits::Traits(const Statement& statement, const std::vector<Tensor>& given) : o
         break;
       case Primitive::map:
         has_domain |= is_partial(node.function);
+        // Padding behind a mask may hold anything. Other conditions are often applied as a factor.
+        if (node.function == Function::where) {
+          const Set& deciding = origins[of(0)];
+          may_multiply_by_zero |= deciding.empty() || std::ranges::any_of(deciding, [&](size_t operand) {
+                                    return is_floating(given[operand].view().dtype);
+                                  });
+        }
         if (node.operands.size() == 1) positions[id] = positions[of(0)];
         if (!is_any_of(node.function, {Function::eq, Function::ne, Function::lt, Function::le})) break;
         for (const size_t side : {0, 1}) {
@@ -195,8 +202,11 @@ Breakdown find_breakdown(const Statement& statement) {
         const double top = *std::max_element(row, row + width);
         found.starts_masked |= *row == -INFINITY;
         found.all_masked |= top == -INFINITY;
-        found.blurs_scores |= is_computed[source] && (node.kind == Primitive::softmax || node.noiseless) &&
-                              std::isfinite(top) && ulp(program.nodes[source].dtype, top) >= 1;
+        if (!is_computed[source] || !std::isfinite(top) ||
+            (node.kind != Primitive::softmax && !node.noiseless))
+          continue;
+        found.blurs_scores |= ulp(program.nodes[source].dtype, top) >= 1;
+        found.undefined |= ulp(promote(program.nodes[source].dtype, DType::float32), top) >= 1;
       }
     }
     if (!does_arithmetic(node) || !is_floating(node.dtype)) continue;

@@ -45,7 +45,7 @@ struct Traits {
 struct Breakdown {
   bool strains_float16 = false;  // one in float16 overflows, or comes so near that a part of it might
   bool undefined =
-      false;  // one is NaN or beyond float32 although its operands are not, as after a division by zero
+      false;  // finite operands give NaN, a value beyond float32, or scores that even float32 blurs
   bool blurs_scores = false;  // rounding a softmax's computed scores can change their weights by half or more
   bool starts_masked = false;  // a row of a softmax or a maximum starts with minus infinity
   bool all_masked = false;     // one has nothing else

@@ -52,7 +52,7 @@ TEST(Generate, GivesTheSameBitsOnEveryPlatform) {
       for (const std::byte byte : tensor.bytes()) digest = derived(digest, static_cast<uint64_t>(byte));
     }
   }
-  EXPECT_EQ(digest, 15196112703919048750U);
+  EXPECT_EQ(digest, 12083323327800721268U);
 }
 
 TEST(Generate, KeepsToEachDomain) {
@@ -86,7 +86,7 @@ TEST(Domain, IsReadFromAnExample) {
   EXPECT_EQ(domain(DType::float32, {1, 1, 1}).kind, Kind::real);
   EXPECT_EQ(domain(DType::float32, {1, 0, 1}).kind, Kind::mask);
   EXPECT_EQ(domain(DType::bfloat16, {0, -1e4, 0}).kind, Kind::mask);
-  EXPECT_EQ(domain(DType::float32, {0.5, 0.25, 0.25}).kind, Kind::distribution);
+  EXPECT_EQ(domain(DType::float32, {0.5, 0.25, 0.125, 0.125}).kind, Kind::distribution);
   EXPECT_TRUE(domain(DType::int64, {0, 3, 3, 9}).sorted);
   EXPECT_FALSE(domain(DType::int64, {0, 4, 3, 9}).sorted);
 }

@@ -75,19 +75,23 @@ TEST(Sample, EveryFaultIsFoundAndShrunk) {
   const runner::CaseRunner twin{std::cref(right), Precision::standard, 0};
   for (const roundoff_fault& fault : sample::faults()) {
     SCOPED_TRACE(fault.name);
-    const runner::Backend faulty(*sample::backend(), fault.name);
-    const runner::CaseRunner runner{std::cref(faulty), Precision::standard, 0};
+    // A new backend for each case, or a stale cache would fail whichever case met an address again.
+    const auto faulty = [&] {
+      const auto backend = std::make_shared<runner::Backend>(*sample::backend(), fault.name);
+      return runner::CaseRunner{[backend](const Invocation& call) { return (*backend)(call); },
+                                Precision::standard, 0};
+    };
     const auto shows_it = [&](const CatalogCase& test) {
       const bool is_huge = test.variant.tier == Tier::large && !test.name.ends_with("/huge");
-      return test.op.ends_with(fault.op) && !is_huge && runner.run(test).result.failed();
+      return test.op.ends_with(fault.op) && !is_huge && faulty().run(test).result.failed();
     };
     const auto found = std::ranges::find_if(whole_catalog(), shows_it);
     if (found == whole_catalog().end()) {
       ADD_FAILURE() << "no case shows it";
       continue;
     }
-    runner::Record failure = runner.run(*found);
-    runner.shrink(failure, {});
+    runner::Record failure = faulty().run(*found);
+    faulty().shrink(failure, {});
     EXPECT_TRUE(failure.shrunk->failed());
     const Shape& sizes = failure.shrunk->recipe.sizes;
     EXPECT_LT(element_count(sizes), std::max<int64_t>(element_count(found->variant.recipe.sizes), 2))

@@ -77,6 +77,7 @@ constexpr Entry kEntries[] = {
     {"fill | full_like", "X[m n]", "@(X, 0.3)", kPlane},
     {"scalar_tensor", "", "@(0.3, $)", ""},
     {"arange", "", "@(2, n+2, 0.5, $)", "n=19; n=4097"},
+    {"linspace logspace", "", "@(-1.5, 2, n, dtype=$)", "n=19; n=4097"},
     {"tril triu", "X[b m n]", "@(X, 1)", kBox},
 
     // Views
@@ -203,6 +204,8 @@ constexpr Entry kEntries[] = {
      "G[b c 3 2*w+3]", "@(G, [3, 2*w+3], [b, c, h, w])", kPooled},
     {"| upsample_nearest3d_backward upsample_trilinear3d_backward _upsample_nearest_exact3d_backward", "G[b c 2*d 3 w+2]",
      "@(G, [2*d, 3, w+2], [b, c, d, h, w])", kPooled},
+    {"grid_sampler_2d | grid_sampler", "X[b c h w] G[b 3 4 2]:unit", "@(X, G, 0, 0, false)", kPooled},
+    {"grid_sampler_3d", "X[b c d h w] G[b 2 3 4 3]:unit", "@(X, G, 0, 1, true)", kPooled},
     {"reflection_pad1d replication_pad1d", "X[b c w]", "@(X, [2, 1])", kPooled},
     {"reflection_pad2d replication_pad2d", "X[b c h w]", "@(X, [2, 1, 0, 3])", kPooled},
     {"reflection_pad3d replication_pad3d", "X[b c d h w]", "@(X, [2, 1, 0, 3, 1, 1])", kPooled},
