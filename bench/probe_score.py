@@ -13,11 +13,12 @@ from collections import Counter
 import torch
 from probe_case import Subject
 from probe_corpora import held_out, open_corpus
+from probe_library import library
 from probe_triggers import triggers
 
 import roundoff
 
-SUITES = {"triggers": triggers, "open": open_corpus, "held-out": held_out}
+SUITES = {"triggers": triggers, "library": library, "open": open_corpus, "held-out": held_out}
 
 
 def passes_random_trials(subject: Subject) -> bool:

@@ -41,12 +41,32 @@ class BaselineComparison:
     kernel_to_baseline: float
     drift_envelope_passes: bool
 
+class Evidence:
+    examined: int
+    histogram: list[int]
+    too_high: int
+    too_low: int
+    bias_ulps: float
+    exact_mean: float
+    actual_mean: float
+    exact_spread: float
+    actual_spread: float
+
+class Audit:
+    right_kernels_can_fail: bool
+    exposed: float
+    right_kernels_tried: int
+    right_kernels_failing: int
+    faults_passing: list[str]
+
 class Verdict:
     kind: str
     passed: bool
     weak: bool
     reason: str
     cause: str
+    location: str
+    evidence: Evidence | None
     precision: str
     accepted_by: str | None
     output: int
@@ -65,6 +85,8 @@ class Expected:
     @property
     def inputs(self) -> list[Array]: ...
     def check(self, actual: list[Array], baseline: list[Array], /) -> Verdict: ...
+    def tolerance(self) -> tuple[float, float]: ...
+    def audit(self, atol: float, rtol: float, /) -> Audit: ...
 
 class SearchOptions:
     shapes: list[str]

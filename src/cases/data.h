@@ -11,7 +11,9 @@ namespace roundoff::cases {
 /// nearest meaning: `zeros` is all off or the lowest integer, `rising` is left padding.
 enum class Data : uint8_t {
   // clang-format off
-  example, usual, centred, integers, positive, negative, edges, outliers, sparse, zeros, zero_rows, constant, ties,
+  example, usual, centred, positive, negative,
+  // Special
+  integers, edges, outliers, sparse, zeros, zero_rows, constant, ties,
   halves, thresholds, band, rising, falling, uneven_rows, wide, small, tiny, minute,
   // Extremes
   broad, large, vast, large_mean, vast_mean, far_below, farthest_below,
@@ -22,7 +24,7 @@ enum class Data : uint8_t {
 
 std::string_view name(Data data);
 std::string_view description(Data data);
-inline bool is_extreme(Data data) { return data >= Data::broad && data < Data::nan; }
+inline bool is_special(Data data) { return data >= Data::integers; }
 inline bool is_non_finite(Data data) { return data >= Data::nan; }
 /// Minus infinity where it means "leave this out".
 inline bool is_masking(Data data) { return data >= Data::masked; }

@@ -7,6 +7,7 @@
 
 #include "cases/call.h"
 #include "cases/open_elements.h"
+#include "cases/pool.h"
 #include "cases/random.h"
 #include "io/text.h"
 
@@ -15,9 +16,9 @@ namespace {
 
 // An allowance is 6 standard deviations or more. No tail of rounding reaches 8 of them.
 constexpr double kPlainError = 8;
-// Extreme data, and weight at the ends, are there to magnify overflow, cancellation and lost terms. The model
-// is least exact on them, because a few elements decide the error.
-constexpr double kErrorIfMagnified = 2;
+// Special data is there to make a fault gross. On it roundings are alike, or a few elements decide the error,
+// and right kernels were measured at up to 1.5 allowances (bench/probe_score.py).
+constexpr double kErrorOnSpecialData = 2;
 // If a right kernel fails one verdict in 100 on some recipe, it fails 1 + 2 of 6 once in 70,000. A fault that
 // shows on half of all seeds is confirmed 9 times in 10.
 constexpr int kFurtherSeeds = 6;
@@ -79,10 +80,10 @@ std::string Result::explain() const {
 Result Examiner::examine(const Recipe& recipe, double most_work) {
   Result result = attempt(recipe, most_work);
   if (!result.failed() || is_plain(result) || is_the_examples(recipe)) return result;
-  const bool is_magnified =
-      recipe.has_data([](Data data) { return is_extreme(data) || data == Data::edges; });
+
   const auto counts = [&](const Result& failure) {
-    return failure.failed() && (!is_magnified || exceeds(*failure.verdict->worst, kErrorIfMagnified));
+    return failure.failed() &&
+           (!recipe.has_data(is_special) || exceeds(*failure.verdict->worst, kErrorOnSpecialData));
   };
   Recipe other = recipe;
   int failures = 0;
@@ -96,6 +97,28 @@ Result Examiner::examine(const Recipe& recipe, double most_work) {
   result.unconfirmed = true;
   result.reason = "not confirmed: " + result.verdict->reason;
   return result;
+}
+
+Result Examiner::examine_pooled(Recipe recipe, int calls) {
+  std::optional<Result> first;
+  for (int round = 0; round <= kFurtherFailures; ++round) {
+    std::vector<Result> parts;
+    for (int i = 0; i < calls; ++i) {
+      recipe.seed = derived(recipe.seed, "pool");
+      Result part = examine(recipe);
+      if (part.failed() || !part.ran()) return part;
+      if (part.verdict->passed) parts.push_back(std::move(part));
+    }
+    if (parts.empty()) return {.recipe = recipe, .outcome = Outcome::weak};
+    Result whole = pooled(parts);
+    set_verdict(whole, verdict_on(whole.actual, whole.drawn->statement));
+    // An imprecise sum shows in single calls, where what may excuse it is looked into.
+    if (whole.outcome != Outcome::bug) return std::move(parts.front());
+    whole.reason =
+        fmt::format("each call passes alone; the output is that of {} calls, stacked", parts.size());
+    if (!first) first = std::move(whole);
+  }
+  return *std::move(first);
 }
 
 void Examiner::note_if_unrepeatable(Result& failure) {

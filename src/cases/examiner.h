@@ -24,6 +24,8 @@ class Examiner {
   /// Among hundreds of verdicts on a right kernel, one may just fail by chance. Such a failure counts only if
   /// the recipe fails on other seeds too. A recipe that needs more than `most_work` is invalid.
   Result examine(const Recipe& recipe, double most_work = std::numeric_limits<double>::infinity());
+  /// Judges so many calls on fresh values together. It fails only if three such rounds do.
+  Result examine_pooled(Recipe recipe, int calls);
   /// Calls the kernel again on the inputs of a failure, and adds to its reason if the result changes.
   void note_if_unrepeatable(Result& failure);
 

@@ -33,6 +33,7 @@ struct Result {
   std::string implementation = {};
   bool unconfirmed = false;  // its output just failed, and those on other seeds passed
   bool is_caution = false;   // its output failed for a reason that is not held against it
+  bool is_pooled = false;    // it stands for several calls
   bool differs = false;      // from the call before, on the same inputs
 
   std::shared_ptr<const Drawn> drawn = {};

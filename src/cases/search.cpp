@@ -29,6 +29,10 @@ constexpr int64_t kLongestWithOthersFull = 130;
 constexpr double kUsualWork = 1 << 18;
 constexpr double kLongWork = 1 << 22;
 
+// A truncating store moves half of the outputs. Among so many, that is far beyond chance.
+constexpr double kPooledOutputs = 512;
+constexpr double kMostPooledCalls = 96;
+
 constexpr int kRepeats = 6;
 constexpr int kMixes = 40;
 
@@ -93,6 +97,7 @@ class Search {
     try_long_axes();
     try_mixes();
     try_empty();
+    try_pooled();
     attempt(examples, INFINITY);  // after whatever state the other calls left behind
   }
 
@@ -103,7 +108,10 @@ class Search {
       ++untried_;
       return true;
     }
-    Result result = examiner_.examine(recipe, most_work);
+    return note(examiner_.examine(recipe, most_work));
+  }
+
+  bool note(Result result) {
     observe_(result);
     if (result.failed()) throw Found{std::move(result)};
     return result.ran();
@@ -256,9 +264,7 @@ class Search {
     for (size_t name = 0; name < base_.size() && traits_.sums && !traits_.has_softmax; ++name) {
       if (Clock::now() > deadline_) return;
       Result result = examiner_.examine(with(resized(base_, name, 0)), work_);
-      if (!result.failed() || !result.verdict) continue;
-      observe_(result);
-      throw Found{std::move(result)};
+      if (result.failed() && result.verdict) note(std::move(result));
     }
   }
 
@@ -393,6 +399,13 @@ class Search {
       recipe.seed = recipe.seed / kBands * kBands + static_cast<uint64_t>(band);
       attempt(recipe, work_);
     }
+  }
+
+  void try_pooled() {
+    if (traits_.output_count == 0 || !traits_.has_floating_outputs || Clock::now() > deadline_) return;
+    const double calls =
+        std::min({kPooledOutputs / traits_.output_count, kLongWork / 4 / traits_.work, kMostPooledCalls});
+    if (calls >= 4) note(examiner_.examine_pooled(with(examples_), static_cast<int>(calls)));
   }
 
   void try_each_operand() {

@@ -75,7 +75,9 @@ class Shrinker {
 
 }  // namespace
 
-Result shrink(Examiner& examiner, Result failure) { return Shrinker(examiner, std::move(failure)).run(); }
+Result shrink(Examiner& examiner, Result failure) {
+  return failure.is_pooled ? std::move(failure) : Shrinker(examiner, std::move(failure)).run();
+}
 
 void save(const Result& failure, const std::filesystem::path& path) {
   if (failure.actual.empty()) throw Error("there is no case to save: " + failure.reason);

@@ -174,6 +174,10 @@ Traits::Traits(const Statement& statement, const std::vector<Tensor>& given) : o
         break;
     }
   }
+  for (const Value output : statement.graph.outputs()) {
+    output_count += static_cast<double>(element_count(output.shape()));
+    has_floating_outputs &= is_floating(output.dtype());
+  }
   std::ranges::sort(constants);
   constants.erase(std::unique(constants.begin(), constants.end()), constants.end());
 }

@@ -31,7 +31,9 @@ struct Traits {
   std::vector<std::vector<size_t>>
       operands_of_input;  // none for a captured tensor; several if they are equal
   std::vector<double> constants;
-  double work = 0;        // elements computed, with 16 multiply-adds counted as one
+  double work = 0;          // elements computed, with 16 multiply-adds counted as one
+  double output_count = 0;  // of elements
+  bool has_floating_outputs = true;
   bool computes = false;  // it does more than move elements
   bool sums = false;
   bool has_softmax = false;

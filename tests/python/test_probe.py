@@ -159,6 +159,16 @@ def test_inputs_stay_valid():
     assert any((x < 0).any() for (x,) in seen_by_kernel(torch.exp, torch.ones(5)))
 
 
+def test_calls_with_one_output_are_judged_together():
+    def truncating(x):
+        return (x.float().sigmoid().view(torch.int32) & ~0xFFFF).view(torch.float32).bfloat16()
+
+    x = torch.ones(1).bfloat16()
+    assert roundoff.probe(torch.sigmoid, torch.sigmoid, x)
+    report = roundoff.probe(truncating, torch.sigmoid, x)
+    assert not report and "each call passes alone" in str(report) and report.path.is_file(), report
+
+
 def test_a_mask_must_hide_nan():
     def masked_sum(x, mask):
         return torch.where(mask, x, 0).sum(-1)
