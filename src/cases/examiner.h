@@ -24,11 +24,12 @@ class Examiner {
   /// Among hundreds of verdicts on a right kernel, one may just fail by chance. Such a failure counts only if
   /// the recipe fails on other seeds too. A recipe that needs more than `most_work` is invalid.
   Result examine(const Recipe& recipe, double most_work = std::numeric_limits<double>::infinity());
+  /// Judges so many calls on fresh values together. It fails only if three such rounds do.
+  Result examine_pooled(Recipe recipe, int calls);
   /// Calls the kernel again on the inputs of a failure, and adds to its reason if the result changes.
   void note_if_unrepeatable(Result& failure);
 
   const Subject& subject() const { return subject_; }
-  int64_t calls() const { return calls_; }
 
  private:
   /// The values of the latest recipe. The next often differs only in layout.
@@ -40,6 +41,7 @@ class Examiner {
 
   Result attempt(const Recipe& recipe, double most_work);
   void prepare(const Recipe& recipe, double most_work);
+  Result call_and_judge(const Recipe& recipe);
   void judge(Result& result);
   std::string excuse(const Result& failure, const std::vector<Tensor>& judged);
   bool rounds_its_steps(Recipe recipe);
@@ -49,7 +51,6 @@ class Examiner {
   Terms terms_;
   std::optional<Prepared> prepared_;
   std::optional<bool> rounds_its_steps_;
-  int64_t calls_ = 0;
 };
 
 /// Whether a failure is beyond what chance does to a right kernel.

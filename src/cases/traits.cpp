@@ -135,6 +135,13 @@ Traits::Traits(const Statement& statement, const std::vector<Tensor>& given) : o
         break;
       case Primitive::map:
         has_domain |= is_partial(node.function);
+        // Padding behind a mask may hold anything. Other conditions are often applied as a factor.
+        if (node.function == Function::where) {
+          const Set& deciding = origins[of(0)];
+          may_multiply_by_zero |= deciding.empty() || std::ranges::any_of(deciding, [&](size_t operand) {
+                                    return is_floating(given[operand].view().dtype);
+                                  });
+        }
         if (node.operands.size() == 1) positions[id] = positions[of(0)];
         if (!is_any_of(node.function, {Function::eq, Function::ne, Function::lt, Function::le})) break;
         for (const size_t side : {0, 1}) {
@@ -167,6 +174,10 @@ Traits::Traits(const Statement& statement, const std::vector<Tensor>& given) : o
         break;
     }
   }
+  for (const Value output : statement.graph.outputs()) {
+    output_count += static_cast<double>(element_count(output.shape()));
+    has_floating_outputs &= is_floating(output.dtype());
+  }
   std::ranges::sort(constants);
   constants.erase(std::unique(constants.begin(), constants.end()), constants.end());
 }
@@ -176,6 +187,7 @@ Breakdown find_breakdown(const Statement& statement) {
   const Program program = lowered(statement);
   const std::vector<bool> is_intermediate = intermediates(program);
   std::vector<bool> finite(program.nodes.size(), true);
+  std::vector<bool> is_computed(program.nodes.size(), false);
   Breakdown found;
   for (size_t id = 0; id < program.nodes.size(); ++id) {
     const Node& node = program.nodes[id];
@@ -183,12 +195,22 @@ Breakdown find_breakdown(const Statement& statement) {
         std::ranges::all_of(node.operands, [&](int operand) { return finite[static_cast<size_t>(operand)]; });
     finite[id] = node.kind == Primitive::source ? is_finite(statement.inputs[static_cast<size_t>(node.index)])
                                                 : from_finite && std::isfinite(node.number);
-    if (takes_scores(node) && !from_finite) {
+    is_computed[id] = does_arithmetic(node) || std::ranges::any_of(node.operands, [&](int operand) {
+                        return is_computed[static_cast<size_t>(operand)];
+                      });
+    if (takes_scores(node) && is_floating(node.dtype)) {
+      const auto source = static_cast<size_t>(node.operands[0]);
       const std::vector<double> scores = values_of_node(program, node.operands[0], statement.inputs);
-      const int64_t width = program.nodes[static_cast<size_t>(node.operands[0])].shape.back();
+      const int64_t width = program.nodes[source].shape.back();
       for (auto row = scores.begin(); row != scores.end(); row += width) {
+        const double top = *std::max_element(row, row + width);
         found.starts_masked |= *row == -INFINITY;
-        found.all_masked |= std::count(row, row + width, -INFINITY) == width;
+        found.all_masked |= top == -INFINITY;
+        if (!is_computed[source] || !std::isfinite(top) ||
+            (node.kind != Primitive::softmax && !node.noiseless))
+          continue;
+        found.blurs_scores |= ulp(program.nodes[source].dtype, top) >= 1;
+        found.undefined |= ulp(promote(program.nodes[source].dtype, DType::float32), top) >= 1;
       }
     }
     if (!does_arithmetic(node) || !is_floating(node.dtype)) continue;

@@ -31,7 +31,9 @@ struct Traits {
   std::vector<std::vector<size_t>>
       operands_of_input;  // none for a captured tensor; several if they are equal
   std::vector<double> constants;
-  double work = 0;        // elements computed, with 16 multiply-adds counted as one
+  double work = 0;          // elements computed, with 16 multiply-adds counted as one
+  double output_count = 0;  // of elements
+  bool has_floating_outputs = true;
   bool computes = false;  // it does more than move elements
   bool sums = false;
   bool has_softmax = false;
@@ -45,7 +47,8 @@ struct Traits {
 struct Breakdown {
   bool strains_float16 = false;  // one in float16 overflows, or comes so near that a part of it might
   bool undefined =
-      false;  // one is NaN or beyond float32 although its operands are not, as after a division by zero
+      false;  // finite operands give NaN, a value beyond float32, or scores that even float32 blurs
+  bool blurs_scores = false;  // rounding a softmax's computed scores can change their weights by half or more
   bool starts_masked = false;  // a row of a softmax or a maximum starts with minus infinity
   bool all_masked = false;     // one has nothing else
 };
