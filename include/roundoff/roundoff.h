@@ -9,4 +9,5 @@
 #include "roundoff/precision.h"
 #include "roundoff/probe.h"
 #include "roundoff/tensor.h"
+#include "roundoff/tolerance.h"
 #include "roundoff/verdict.h"

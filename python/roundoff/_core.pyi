@@ -66,7 +66,7 @@ class Verdict:
     reason: str
     cause: str
     location: str
-    evidence: Evidence | None
+    evidence: Evidence
     precision: str
     accepted_by: str | None
     output: int
