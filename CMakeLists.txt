@@ -23,6 +23,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 
 # No -march: Highway picks the instruction set at run time. No -ffast-math: the model relies on IEEE 754.
 add_compile_options(-Wall -Wextra -fno-math-errno)

@@ -53,10 +53,11 @@ typedef struct roundoff_case {
 
 enum { ROUNDOFF_RAN, ROUNDOFF_UNSUPPORTED, ROUNDOFF_FAILED };
 
-/* The backend owns the text, until its next call. Either may stay null. */
+/* The backend owns the text, until the same thread calls it again. Each may stay null. */
 typedef struct roundoff_reply {
   const char* implementation; /* which kernels ran */
   const char* message;        /* why the case is unsupported, or failed */
+  const char* fallback;       /* what ran in place of the kernels under test, if anything did */
 } roundoff_reply;
 
 /* A fault that `--inject` can switch on, to show that the tests would find it. */
@@ -79,8 +80,12 @@ typedef struct roundoff_backend {
    */
   void* (*open)(const char* fault, roundoff_reply* reply);
   void (*close)(void* state);
-  /* Returns ROUNDOFF_RAN once the outputs are written. It must not throw. */
+  /* Returns ROUNDOFF_RAN once the outputs are written. It must not throw. With --threads, several threads
+   * call it at once. */
   int32_t (*run)(void* state, const roundoff_case* test, roundoff_reply* reply);
+  /* May be null. How many buffers, handles or bytes it holds between cases; a count that keeps growing is a
+   * leak. */
+  int64_t (*live_objects)(void* state);
 } roundoff_backend;
 
 const roundoff_backend* roundoff_get_backend(void);
