@@ -32,9 +32,13 @@ bool is_whole(Expr x, int depth = 0) {
   const Node& node = x.node();
   if (!is_floating(node.dtype)) return true;
   if (node.kind == Primitive::constant) return node.number == std::trunc(node.number);
-  if (node.kind == Primitive::map && node.function >= Function::floor && node.function <= Function::sign) return true;
-  const bool keeps = node.kind == Primitive::view || (node.kind == Primitive::map && node.function <= Function::where && node.function != Function::div);
-  return keeps && depth < kDeepest && std::ranges::all_of(node.operands, [&](int id) { return is_whole({x.program(), id}, depth + 1); });
+  if (node.kind == Primitive::map && node.function >= Function::floor && node.function <= Function::sign)
+    return true;
+  const bool keeps =
+      node.kind == Primitive::view ||
+      (node.kind == Primitive::map && node.function <= Function::where && node.function != Function::div);
+  return keeps && depth < kDeepest &&
+         std::ranges::all_of(node.operands, [&](int id) { return is_whole({x.program(), id}, depth + 1); });
 }
 
 }  // namespace

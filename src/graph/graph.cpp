@@ -186,7 +186,8 @@ Program lower(std::span<const Call> calls, std::span<const Value> outputs, std::
   for (size_t index = 0; index < calls.size(); ++index) {
     build(calls[index], static_cast<int>(index), program, nodes, precision);
     if (!calls[index].results.empty() && std::ssize(nodes) != calls[index].results.back().id() + 1) {
-      throw Error(fmt::format("{}: its arguments no longer give {} results", calls[index].op, calls[index].results.size()));
+      throw Error(fmt::format("{}: its arguments no longer give {} results", calls[index].op,
+                              calls[index].results.size()));
     }
     if (calls[index].op != kInput) continue;
     bind_input(program, nodes.back(), bound, inputs[static_cast<size_t>(bound)]);

@@ -76,8 +76,7 @@ std::optional<Signature> find_slip(const Ensemble& ensemble, const Strided& actu
 
   // What is left must be a right kernel's error. Of slips that fit alike, the first is the likelier.
   const double least = misfits.empty() ? INFINITY : std::ranges::min(misfits);
-  if (!data.accounts_for(least) || least > data.misfit(exact.values) - kLeastGain)
-    return std::nullopt;
+  if (!data.accounts_for(least) || least > data.misfit(exact.values) - kLeastGain) return std::nullopt;
   const auto best = std::ranges::find_if(misfits, [=](double misfit) { return misfit <= 1.01 * least + 2; });
   const Slip& slip = slips[static_cast<size_t>(best - misfits.begin())];
   const Column predicted = *values_with(slip, reference, ensemble.sample());
@@ -91,11 +90,13 @@ std::optional<Signature> find_slip(const Ensemble& ensemble, const Strided& actu
                    .misfit = all.misfit(predicted)};
 }
 
-void describe_wrong_elements(Verdict& verdict, const Reference& reference, const Strided& actual, const Survey& survey, bool overrules) {
+void describe_wrong_elements(Verdict& verdict, const Reference& reference, const Strided& actual,
+                             const Survey& survey, bool overrules) {
   if (survey.all_wrong_known) verdict.location = location_of(survey.wrong, reference.shape());
   if (verdict.location.empty()) verdict.location = inputs_of_wrong(reference, survey);
   if (!overrules && !verdict.cause.empty()) return;
-  if (std::string contents = contents_of_wrong(reference, actual, survey); !contents.empty()) verdict.cause = std::move(contents);
+  if (std::string contents = contents_of_wrong(reference, actual, survey); !contents.empty())
+    verdict.cause = std::move(contents);
 }
 
 }  // namespace roundoff

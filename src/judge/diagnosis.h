@@ -15,7 +15,9 @@ std::optional<Column> values_with(const Slip& slip, const Reference& reference, 
 /// one.
 std::optional<Signature> find_slip(const Ensemble& ensemble, const Strided& actual, const Survey& survey);
 
-/// Says where the wrong elements are, and what they hold, if that is plain and there is no cause yet or it `overrules`.
-void describe_wrong_elements(Verdict& verdict, const Reference& reference, const Strided& actual, const Survey& survey, bool overrules);
+/// Says where the wrong elements are, and what they hold, if that is plain and there is no cause yet or it
+/// `overrules`.
+void describe_wrong_elements(Verdict& verdict, const Reference& reference, const Strided& actual,
+                             const Survey& survey, bool overrules);
 
 }  // namespace roundoff

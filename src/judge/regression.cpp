@@ -52,7 +52,8 @@ size_t Regression::mismatches(const Column& predicted) const {
 
 double Regression::trimmed_error(const Column& output) const {
   std::vector<double> squares;
-  for (const size_t i : used_) squares.push_back(std::isfinite(output[i]) ? square(output[i] - exact_[i]) * weights_[i] : 0);
+  for (const size_t i : used_)
+    squares.push_back(std::isfinite(output[i]) ? square(output[i] - exact_[i]) * weights_[i] : 0);
   const auto end = squares.end() - (squares.size() < 8 ? 0 : 1 + std::ssize(squares) / 50);
   std::ranges::nth_element(squares, end);
   return std::accumulate(squares.begin(), end, 0.0);

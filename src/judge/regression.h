@@ -22,9 +22,11 @@ class Regression {
   bool promising(const Column& predicted) const {
     return explained(predicted) > 0.5 || 2 * mismatches(predicted) < mismatches(exact_);
   }
-  /// Whether the misfit that a change leaves is a right kernel's error, or next to nothing of a large one. A large change
-  /// has other allowances than the exact values, on which the weights rest.
-  bool accounts_for(double misfit) const { return misfit < 1.5 * count() + 4 || misfit < 1e-3 * exact_misfit_; }
+  /// Whether the misfit that a change leaves is a right kernel's error, or next to nothing of a large one. A
+  /// large change has other allowances than the exact values, on which the weights rest.
+  bool accounts_for(double misfit) const {
+    return misfit < 1.5 * count() + 4 || misfit < 1e-3 * exact_misfit_;
+  }
   size_t mismatches(const Column& predicted) const;
   /// How far `output` is from `from` along `direction`.
   double projection(const Column& output, const Column& from, const Column& direction) const {

@@ -62,11 +62,13 @@ double sigmas_for(const Reference& reference) {
   const double normal = std::max(kSigmas, std::sqrt(2 * std::log(1e3 * count)));
   const std::vector<int> live = reference.live_nodes();
   if (std::ranges::none_of(live, [&](int id) { return reference.plan().node(id).sums(); })) return normal;
-  // An in-order sum errs by more where its partial sums wander further. Their mean square W, in units of Q, has
-  // the tail exp(-pi^2 W / 2), so the error has the tail exp(-pi z / sqrt(2)). In a 16-bit output that shows only
-  // in the elements that cancel nearly to zero.
-  const bool shows = size_of(reference.store().dtype) > 2 || has(reference.conditions().precision, Precision::half_sums);
-  return std::max(normal, std::log(1e4 * count / (shows ? 1 : 1024)) * std::numbers::sqrt2 / std::numbers::pi);
+  // An in-order sum errs by more where its partial sums wander further. Their mean square W, in units of Q,
+  // has the tail exp(-pi^2 W / 2), so the error has the tail exp(-pi z / sqrt(2)). In a 16-bit output that
+  // shows only in the elements that cancel nearly to zero.
+  const bool shows =
+      size_of(reference.store().dtype) > 2 || has(reference.conditions().precision, Precision::half_sums);
+  return std::max(normal,
+                  std::log(1e4 * count / (shows ? 1 : 1024)) * std::numbers::sqrt2 / std::numbers::pi);
 }
 
 Ensemble::Ensemble(const Reference& reference, Sample sample)

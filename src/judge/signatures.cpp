@@ -170,8 +170,7 @@ std::optional<Signature> find_unwritten(const Reference& reference, const Survey
   const int64_t width = reference.plan().last().width();
   const Sample row({{worst.index / width * width, (worst.index / width + 1) * width}});
   const auto at = static_cast<size_t>(worst.index % width);
-  const Reference fused(reference.problem(), reference.output(),
-                        plainest(reference.conditions().precision));
+  const Reference fused(reference.problem(), reference.output(), plainest(reference.conditions().precision));
   const Exact exact = row.evaluate(fused.precise());
   if (reference.store().share(exact.values[at], exact.variances[at], 0) < kAmpleEvidence) return std::nullopt;
   // A rounded step can cancel to zero, too.
@@ -213,7 +212,9 @@ std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided&
     if (matches && !fitted && decisive) return Signature{change.describe(1)};
     // The kernel may round its steps as well. Then what is left must be no more than a right kernel's error.
     const bool explains = beyond > kFarBeyondRounding && data.accounts_for(data.misfit(found.predicted));
-    const double merit = matches ? (fitted ? 2 : 3) : explains ? std::min(1.0, data.explained(found.predicted)) : 0;
+    const double merit = matches    ? (fitted ? 2 : 3)
+                         : explains ? std::min(1.0, data.explained(found.predicted))
+                                    : 0;
     if (merit <= best + 0.01) continue;
     best = merit;
     likely = {.cause = change.describe(found.amount),

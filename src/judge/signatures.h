@@ -20,8 +20,10 @@ struct Signature {
 std::optional<Signature> find_unwritten(const Reference& reference, const Survey& survey);
 
 /// The third stage. A fault can hide inside the allowance and still be plain, because one named change to the
-/// exact computation reproduces the output. To name the fault in an output that is known to be wrong takes less evidence.
-std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided& actual, bool known_wrong = false);
+/// exact computation reproduces the output. To name the fault in an output that is known to be wrong takes
+/// less evidence.
+std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided& actual,
+                                        bool known_wrong = false);
 
 /// For an output that the quick tests passed: a cheap look at whether any change could reproduce it.
 bool may_have_signature(const Reference& reference, const Strided& actual, const Survey& survey);

@@ -95,16 +95,23 @@ class Catalogue {
   }
 
   void of_causal_mask() {
-    const auto find = [&](std::string_view name) { return std::ranges::find(call_.arguments, name, &Keywords::value_type::first); };
-    const auto* causal = find("is_causal") == call_.arguments.end() ? nullptr : std::get_if<bool>(&find("is_causal")->second);
+    const auto find = [&](std::string_view name) {
+      return std::ranges::find(call_.arguments, name, &Keywords::value_type::first);
+    };
+    const auto* causal =
+        find("is_causal") == call_.arguments.end() ? nullptr : std::get_if<bool>(&find("is_causal")->second);
     if (!causal || !*causal) return;
-    const auto length = [&](std::string_view name) { return std::get<Value>(find(name)->second).shape().end()[-2]; };
+    const auto length = [&](std::string_view name) {
+      return std::get<Value>(find(name)->second).shape().end()[-2];
+    };
     const auto moved = [&](int64_t diagonal, std::string_view how) {
-      add(fmt::format("the causal mask of {} {}", name_, how), [=](Call& call) { call.arguments.emplace(call.arguments.begin(), "diagonal", diagonal); });
+      add(fmt::format("the causal mask of {} {}", name_, how),
+          [=](Call& call) { call.arguments.emplace(call.arguments.begin(), "diagonal", diagonal); });
     };
     moved(1, "lets each query see one key too many");
     moved(-1, "hides each query's own key");
-    if (length("key") != length("query")) moved(length("key") - length("query"), "is aligned to the last key, not the first");
+    if (length("key") != length("query"))
+      moved(length("key") - length("query"), "is aligned to the last key, not the first");
   }
 
   void of_operands() {

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-
 #include "tensor/formats.h"
 #include "tensor/simd_targets.h"
 
@@ -143,9 +142,8 @@ Totals sift_floats(const Store& store, const float* exact, const float* actual, 
 template <class T>
 double accumulate_any(const T* from, int64_t count, float* to) {
   Chains<T> sum;
-  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
-    sum.add(keep(get(from + i), splat<T>(0)));
-  });
+  for_each_vector<T>(count,
+                     [&](int64_t i, auto keep) HWY_ATTR { sum.add(keep(get(from + i), splat<T>(0))); });
   for (int64_t i = 0; to && i < count; ++i) to[i] += static_cast<float>(from[i]);
   return sum.sum();
 }

@@ -26,8 +26,8 @@ void for_each_allowance(const Ensemble& ensemble, const Visit& visit) {
   const Store& store = reference.store();
   const double sigmas = sigmas_for(reference);
   const auto visit_one = [&](double exact, double variance) {
-    const double allowance =
-        store.allowance(exact, variance, std::abs(exact) + store.allowance(exact, variance, exact, sigmas), sigmas);
+    const double allowance = store.allowance(
+        exact, variance, std::abs(exact) + store.allowance(exact, variance, exact, sigmas), sigmas);
     if (std::isfinite(exact + allowance)) visit(std::abs(exact), allowance);
   };
   if (ensemble.sample().count() == reference.count()) {

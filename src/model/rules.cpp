@@ -129,7 +129,8 @@ Rule rule_for(const Program& program, const Node& node, const Conditions& condit
   const bool is_cast = node.kind == Primitive::map && node.function == Function::copy &&
                        program.nodes[static_cast<size_t>(node.operands[0])].dtype != node.dtype;
   const bool is_operand = node.kind == Primitive::constant && !conditions.wide_constants;
-  const bool narrow = is_16_bit_float(node.dtype) && (is_cast || is_operand || !has(precision, Precision::fused));
+  const bool narrow =
+      is_16_bit_float(node.dtype) && (is_cast || is_operand || !has(precision, Precision::fused));
 
   rule.inflation = holds(working, arithmetic) ? 2 : 1;
   rule.working = grid_of(working, precision);

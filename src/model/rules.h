@@ -22,11 +22,13 @@ struct Conditions {
   // What a precision leaves open is pinned when the question is whether an output fits it.
   int64_t sum_chunk = 0;               // terms that a 16-bit running sum takes at once; 0 for any number
   std::optional<bool> truncates = {};  // TF32 operands, or sums on a tensor core
-  bool wide_constants = false;  // under `fused`, constants stay in float32 too
+  bool wide_constants = false;         // under `fused`, constants stay in float32 too
 };
 
 /// A kernel that rounds nothing but its result, whose bits can therefore be told.
-inline Conditions plainest(Precision declared) { return {.precision = declared | Precision::fused, .wide_constants = true}; }
+inline Conditions plainest(Precision declared) {
+  return {.precision = declared | Precision::fused, .wide_constants = true};
+}
 
 /// A format that a value may be rounded to.
 struct Grid {
@@ -54,7 +56,7 @@ struct Accumulator {
 struct SumError {
   double of_squares = 0;
   double of_total = 0;
-  double least = 0;  // among the subnormals
+  double least = 0;     // among the subnormals
   double of_start = 0;  // times the square of what the running sum starts from
 };
 
@@ -74,15 +76,15 @@ struct Rule {
   OwnError own;        // that, and the roundings of its inner steps
   double highest = 0;  // results beyond this overflow; 0 if they never do
 
-  int sum_precision = 0;        // bits of a running sum; 0 for an exact sum
+  int sum_precision = 0;          // bits of a running sum; 0 for an exact sum
   double sum_least_variance = 0;  // of one addition among the subnormals of a 16-bit sum
-  int64_t sum_chunk = 0;        // terms that a 16-bit running sum takes at once, if that is known
-  int truncated_precision = 0;  // the same on a tensor core, if one may be used
-  int64_t truncated_block = 0;  // the terms that it adds at once
-  int operand_precision = 0;    // bits that the operands of products keep; 0 for all
-  double operand_variance = 0;  // relative, of each product
-  double gain_variance = 0;     // relative, of the whole sum
-  double inflation = 1;         // 2 where our own arithmetic is no finer than the kernel's
+  int64_t sum_chunk = 0;          // terms that a 16-bit running sum takes at once, if that is known
+  int truncated_precision = 0;    // the same on a tensor core, if one may be used
+  int64_t truncated_block = 0;    // the terms that it adds at once
+  int operand_precision = 0;      // bits that the operands of products keep; 0 for all
+  double operand_variance = 0;    // relative, of each product
+  double gain_variance = 0;       // relative, of the whole sum
+  double inflation = 1;           // 2 where our own arithmetic is no finer than the kernel's
 
   bool noisy() const { return result.precision != 0 || own.relative != 0 || sum_precision != 0; }
   SumError sum_error(double terms) const;

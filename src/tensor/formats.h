@@ -43,7 +43,8 @@ DType promote(DType a, DType b);
 
 /// The gap between neighbouring values around `value`; 1 for integers.
 double ulp(DType dtype, double value);
-/// A conversion as PyTorch makes it: floats round to nearest even, integers truncate and wrap, and float8_e4m3fn saturates.
+/// A conversion as PyTorch makes it: floats round to nearest even, integers truncate and wrap, and
+/// float8_e4m3fn saturates.
 double round_to(DType dtype, double value);
 
 double decode(DType dtype, const void* element);

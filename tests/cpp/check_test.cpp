@@ -36,8 +36,12 @@ struct Layer : Drawn {
     }
     return y;
   }
-  Tensor stored(const std::vector<double>& y) const { return Tensor::from_values(dtype, {kRows, kColumns}, y); }
-  Verdict judge(const std::vector<double>& y, const Options& options = {}) const { return check(stored(y), graph, inputs(), options); }
+  Tensor stored(const std::vector<double>& y) const {
+    return Tensor::from_values(dtype, {kRows, kColumns}, y);
+  }
+  Verdict judge(const std::vector<double>& y, const Options& options = {}) const {
+    return check(stored(y), graph, inputs(), options);
+  }
 };
 
 ROUNDOFF_ON_EACH_TARGET(Verdicts);
@@ -95,17 +99,22 @@ TEST(Check, OneExpectedServesSeveralThreads) {
 TEST(Check, AssertCorrectThrowsTheExplanation) {
   const Layer layer;
   const Tensor zeros(layer.dtype, {Layer::kRows, Layer::kColumns});
-  EXPECT_THAT([&] { assert_correct(zeros, layer.graph, layer.inputs()); }, testing::ThrowsMessage<Incorrect>(HasSubstr("bug: ")));
+  EXPECT_THAT([&] { assert_correct(zeros, layer.graph, layer.inputs()); },
+              testing::ThrowsMessage<Incorrect>(HasSubstr("bug: ")));
 }
 
 TEST(Check, NamesWhatDoesNotMatchTheGraph) {
   const Layer layer;
   const Tensor right = layer.stored(layer.kernel());
   const auto fails_with = [](const char* text) { return testing::ThrowsMessage<Error>(HasSubstr(text)); };
-  EXPECT_THAT([&] { check(Tensor(layer.dtype, {3}), layer.graph, layer.inputs()); }, fails_with("has shape [3], but the computation gives [150, 130]"));
-  EXPECT_THAT([&] { check(Tensor(DType::float32, {150, 130}), layer.graph, layer.inputs()); }, fails_with("has dtype float32, but the computation gives bfloat16"));
-  EXPECT_THAT([&] { check(right, layer.graph, {layer.tensors[0]}); }, fails_with("takes 2 inputs, but got 1"));
-  EXPECT_THAT([&] { check(right, layer.graph, {layer.tensors[1], layer.tensors[0]}); }, fails_with("input 0 is bfloat16 [130, 256], but the graph takes bfloat16 [150, 256]"));
+  EXPECT_THAT([&] { check(Tensor(layer.dtype, {3}), layer.graph, layer.inputs()); },
+              fails_with("has shape [3], but the computation gives [150, 130]"));
+  EXPECT_THAT([&] { check(Tensor(DType::float32, {150, 130}), layer.graph, layer.inputs()); },
+              fails_with("has dtype float32, but the computation gives bfloat16"));
+  EXPECT_THAT([&] { check(right, layer.graph, {layer.tensors[0]}); },
+              fails_with("takes 2 inputs, but got 1"));
+  EXPECT_THAT([&] { check(right, layer.graph, {layer.tensors[1], layer.tensors[0]}); },
+              fails_with("input 0 is bfloat16 [130, 256], but the graph takes bfloat16 [150, 256]"));
   EXPECT_THAT([] { parse_precision("fused+quick"); }, fails_with("unknown precision 'quick'"));
 }
 

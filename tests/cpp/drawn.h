@@ -29,7 +29,9 @@ struct Drawn {
     for (double& value : values) value = distribution(random);
     return given(type, shape, values);
   }
-  Value call(std::string_view op, std::vector<Argument> arguments) { return graph.call(op, std::move(arguments))[0]; }
+  Value call(std::string_view op, std::vector<Argument> arguments) {
+    return graph.call(op, std::move(arguments))[0];
+  }
   Views inputs() const { return {tensors.begin(), tensors.end()}; }
 
   DType dtype;

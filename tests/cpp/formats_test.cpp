@@ -14,8 +14,8 @@ namespace roundoff {
 namespace {
 
 constexpr std::array k16Bit{DType::float16, DType::bfloat16};
-constexpr std::array k8Bit{DType::float8_e4m3fn, DType::float8_e4m3fnuz, DType::float8_e5m2, DType::float8_e5m2fnuz,
-                           DType::float8_e8m0fnu};
+constexpr std::array k8Bit{DType::float8_e4m3fn, DType::float8_e4m3fnuz, DType::float8_e5m2,
+                           DType::float8_e5m2fnuz, DType::float8_e8m0fnu};
 
 /// From the definitions of the two formats.
 double value_of_bits(DType dtype, uint32_t bits) {
@@ -27,7 +27,9 @@ double value_of_bits(DType dtype, uint32_t bits) {
   return bits >> 15 != 0 ? -size : size;
 }
 
-bool identical(double a, double b) { return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b); }
+bool identical(double a, double b) {
+  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+}
 
 uint32_t bits_of(DType dtype, double value) {
   uint32_t bits = 0;
@@ -105,7 +107,8 @@ void expect_loads(const TensorView& view, int64_t begin, int64_t end) {
   for (int64_t i = begin; i < end; ++i) {
     const Shape index = unravel(i, view.shape);
     const int64_t offset = std::inner_product(index.begin(), index.end(), view.strides.begin(), int64_t{0});
-    const double wanted = decode(view.dtype, static_cast<const char*>(view.data) + offset * static_cast<int64_t>(size_of(view.dtype)));
+    const double wanted = decode(
+        view.dtype, static_cast<const char*>(view.data) + offset * static_cast<int64_t>(size_of(view.dtype)));
     ASSERT_TRUE(identical(loaded[static_cast<size_t>(i - begin)], static_cast<T>(wanted)))
         << name(view.dtype) << to_string(view.strides) << " at " << i;
   }
@@ -114,7 +117,8 @@ void expect_loads(const TensorView& view, int64_t begin, int64_t end) {
 TEST_P(Load, ConvertsEvery16And8BitPattern) {
   std::vector<uint16_t> patterns(65536);
   std::iota(patterns.begin(), patterns.end(), 0);
-  for (auto dtype = static_cast<size_t>(DType::boolean); dtype <= static_cast<size_t>(DType::bfloat16); ++dtype) {
+  for (auto dtype = static_cast<size_t>(DType::boolean); dtype <= static_cast<size_t>(DType::bfloat16);
+       ++dtype) {
     if (size_of(static_cast<DType>(dtype)) > 2) continue;
     for (const Shape& strides : {Shape{256, 1}, Shape{1, 256}}) {
       const TensorView view(patterns.data(), static_cast<DType>(dtype), {256, 256}, strides);
@@ -128,10 +132,17 @@ TEST_P(Load, FollowsAnyStridesFromAnyPosition) {
   std::vector<double> numbers(40000);
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = static_cast<double>(i * 7 % 251);
   const Shape shape{3, 37, 41};
-  for (const DType dtype : {DType::uint8, DType::int32, DType::int64, DType::float16, DType::bfloat16, DType::float32, DType::float64}) {
+  for (const DType dtype : {DType::uint8, DType::int32, DType::int64, DType::float16, DType::bfloat16,
+                            DType::float32, DType::float64}) {
     const Tensor memory = Tensor::from_values(dtype, {40000}, numbers);
     const std::byte* middle = &memory.bytes()[20000 * size_of(dtype)];
-    for (const Shape& strides : {Shape{1517, 41, 1}, {1517, 1, 37}, {1, 3, 111}, {0, 1, 0}, {5000, 0, 1}, {-4000, 100, -2}, {2000, 1, -40}}) {
+    for (const Shape& strides : {Shape{1517, 41, 1},
+                                 {1517, 1, 37},
+                                 {1, 3, 111},
+                                 {0, 1, 0},
+                                 {5000, 0, 1},
+                                 {-4000, 100, -2},
+                                 {2000, 1, -40}}) {
       for (const auto& [begin, end] : {std::pair{0, 4551}, {5, 6}, {40, 3000}}) {
         expect_loads<float>({middle, dtype, shape, strides}, begin, end);
         expect_loads<double>({middle, dtype, shape, strides}, begin, end);

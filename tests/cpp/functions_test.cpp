@@ -14,7 +14,16 @@ namespace {
 template <class T>
 std::vector<T> arguments() {
   constexpr T kInfinity = std::numeric_limits<T>::infinity();
-  std::vector<T> x{0, 1, -1, 0.5, 2.5, kInfinity, -kInfinity, std::numeric_limits<T>::quiet_NaN(), std::numeric_limits<T>::max(), std::numeric_limits<T>::lowest()};
+  std::vector<T> x{0,
+                   1,
+                   -1,
+                   0.5,
+                   2.5,
+                   kInfinity,
+                   -kInfinity,
+                   std::numeric_limits<T>::quiet_NaN(),
+                   std::numeric_limits<T>::max(),
+                   std::numeric_limits<T>::lowest()};
   for (int step = -3000; step < 3000; ++step) x.push_back(static_cast<T>(step * 0.00251));
   for (int step = -4000; step < 2000; ++step) {
     for (const double sign : {-1, 1}) x.push_back(static_cast<T>(sign * std::exp(step * 0.0071)));
@@ -25,7 +34,11 @@ std::vector<T> arguments() {
 template <class T>
 void expect_accurate(const FunctionInfo& function) {
   constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
-  const Node node{.kind = Primitive::map, .dtype = DType::float64, .shape = {}, .operands = std::vector<int>(static_cast<size_t>(function.arity)), .function = function.function};
+  const Node node{.kind = Primitive::map,
+                  .dtype = DType::float64,
+                  .shape = {},
+                  .operands = std::vector<int>(static_cast<size_t>(function.arity)),
+                  .function = function.function};
   std::vector<T> x = arguments<T>();
   const size_t count = x.size();
   std::vector<T> other(x.rbegin(), x.rend());
@@ -37,9 +50,12 @@ void expect_accurate(const FunctionInfo& function) {
   for (size_t i = 0; i < count; ++i) {
     const double wanted = static_cast<T>(function.value(x[i], other[i], x[i]));
     if (y[i] == wanted || (std::isnan(y[i]) && std::isnan(wanted))) continue;
-    const bool absolute = (function.function == Function::erf && std::abs(x[i]) >= 1.0 / 16) || function.function == Function::sin || function.function == Function::cos;
-    const double allowed = 4 * kEpsilon * (absolute ? 1 : std::abs(wanted)) + 8 * std::numeric_limits<T>::min();
-    ASSERT_LE(std::abs(y[i] - wanted), allowed) << function.name << " of " << x[i] << " and " << other[i] << " is " << y[i];
+    const bool absolute = (function.function == Function::erf && std::abs(x[i]) >= 1.0 / 16) ||
+                          function.function == Function::sin || function.function == Function::cos;
+    const double allowed =
+        4 * kEpsilon * (absolute ? 1 : std::abs(wanted)) + 8 * std::numeric_limits<T>::min();
+    ASSERT_LE(std::abs(y[i] - wanted), allowed)
+        << function.name << " of " << x[i] << " and " << other[i] << " is " << y[i];
     ASSERT_TRUE(std::isfinite(wanted)) << function.name << " of " << x[i];
   }
 }
@@ -54,7 +70,11 @@ TEST_P(Functions, AreWithinFourUlpsAndRightAtTheEdges) {
 }
 
 TEST_P(Functions, AJumpWithinReachIsCoveredAndOneBeyondAddsNothing) {
-  const Node node{.kind = Primitive::map, .dtype = DType::float32, .shape = {}, .operands = {0}, .function = Function::floor};
+  const Node node{.kind = Primitive::map,
+                  .dtype = DType::float32,
+                  .shape = {},
+                  .operands = {0},
+                  .function = Function::floor};
   std::array<double, 3 + kSlack> x{2.999, 2.95, 2.5};
   std::array<double, 3 + kSlack> noise{1e-4, 1e-4, 1e-4};
   std::array<double, 3 + kSlack> y{};

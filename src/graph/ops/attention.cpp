@@ -109,8 +109,8 @@ Results attention(const Arguments& a) {
 
 Operators attention_operators() {
   return {
-      {"scaled_dot_product_attention sdpa", "query key value attn_mask dropout_p is_causal scale enable_gqa diagonal",
-       attention},
+      {"scaled_dot_product_attention sdpa",
+       "query key value attn_mask dropout_p is_causal scale enable_gqa diagonal", attention},
       {"sdpa_backward", "grad_output query key value attn_mask dropout_p is_causal scale enable_gqa",
        attention},
   };

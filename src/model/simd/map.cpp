@@ -20,8 +20,9 @@ namespace {
 
 using F = Function;
 
-// A jump that is k deviations away counts as a slope of jump / k. The last is counted a little larger, so that the
-// allowance then covers the whole jump. Even a tie is crossed only half of the time, hence the first.
+// A jump that is k deviations away counts as a slope of jump / k. The last is counted a little larger, so
+// that the allowance then covers the whole jump. Even a tie is crossed only half of the time, hence the
+// first.
 constexpr std::array kReaches{std::numbers::sqrt2, 2.0, kSigmas};
 constexpr double kCovering = 1.001;
 

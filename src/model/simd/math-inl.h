@@ -32,7 +32,8 @@ HWY_INLINE Vec<T> polynomial(Vec<T> x, const Terms& terms) {
   chains[(kCount - 1) % 2] = splat<T>(terms[kCount - 1]);
   chains[kCount % 2] = splat<T>(terms[kCount - 2]);
 #pragma GCC unroll 32
-  for (size_t k = kCount - 2; k > 0; --k) chains[(k - 1) % 2] = hn::MulAdd(chains[(k - 1) % 2], x2, splat<T>(terms[k - 1]));
+  for (size_t k = kCount - 2; k > 0; --k)
+    chains[(k - 1) % 2] = hn::MulAdd(chains[(k - 1) % 2], x2, splat<T>(terms[k - 1]));
   return hn::MulAdd(chains[1], x, chains[0]);
 }
 

@@ -129,7 +129,8 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms, int64_t ahead)
         put(adds ? sums[i][j] + get(to) : sums[i][j], to);
       } else if (j * kLanes<T> < columns) {
         const auto inside = hn::FirstN(Tag<T>(), static_cast<size_t>(columns - j * kLanes<T>));
-        hn::BlendedStore(adds ? sums[i][j] + hn::MaskedLoad(inside, Tag<T>(), to) : sums[i][j], inside, Tag<T>(), to);
+        hn::BlendedStore(adds ? sums[i][j] + hn::MaskedLoad(inside, Tag<T>(), to) : sums[i][j], inside,
+                         Tag<T>(), to);
       }
     }
   }
@@ -142,7 +143,8 @@ void multiply_rows(const Product<T>& p) {
     const Range terms{k, std::min(k + block, p.terms)};
     // The tiles share the fetching of the block that comes next.
     const int64_t next = p.next_panel == kVectors * kLanes<T> ? p.next_panel
-                         : terms.end < p.terms ? p.offsets[terms.end] - p.offsets[k] : p.offsets[0] - p.offsets[k] + p.next_panel;
+                         : terms.end < p.terms                ? p.offsets[terms.end] - p.offsets[k]
+                                                              : p.offsets[0] - p.offsets[k] + p.next_panel;
     const int64_t share = 256 * kVectors * kLanes<T> / p.rows;
     const auto ahead = [&](int64_t row) { return next + row * share / 256; };
     int64_t row = 0;
@@ -150,7 +152,8 @@ void multiply_rows(const Product<T>& p) {
       for (; p.rows - row >= kRows - 1; row += kRows)
         multiply_tile<T, Stored, kMode, kRows, kWidth>(p, row, terms, ahead(row));
       if constexpr (kMode != Mode::squares) {
-        for (; p.rows - row > 2; row += 4) multiply_tile<T, Stored, kMode, 4, kWidth>(p, row, terms, ahead(row));
+        for (; p.rows - row > 2; row += 4)
+          multiply_tile<T, Stored, kMode, 4, kWidth>(p, row, terms, ahead(row));
       }
     }
     for (; row < p.rows; row += 2) multiply_tile<T, Stored, kMode, 2, kWidth>(p, row, terms, ahead(row));

@@ -89,7 +89,8 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
   std::vector<int64_t> contenders;
   if (row.variance && largest<T>(row.variance, count, 1) > 1) {
     for (int64_t i = 0; i < count; ++i) {
-      if ((top - row.value[i]) * (top - row.value[i]) < 2 * kSigmas * kSigmas * row.variance[i]) contenders.push_back(i);
+      if ((top - row.value[i]) * (top - row.value[i]) < 2 * kSigmas * kSigmas * row.variance[i])
+        contenders.push_back(i);
     }
   }
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
@@ -125,7 +126,8 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
     put(rounding.after(p, hn::IfThenElse(variance < splat<T>(1), variance, splat<T>(1))), out.variance + i);
   }
   constexpr auto kWholeJump = static_cast<T>(1 / (kSigmas * kSigmas));
-  for (const int64_t i : contenders) out.variance[i] = std::max(out.variance[i], contenders.size() > 1 ? kWholeJump : 0);
+  for (const int64_t i : contenders)
+    out.variance[i] = std::max(out.variance[i], contenders.size() > 1 ? kWholeJump : 0);
 }
 
 template <class T>
