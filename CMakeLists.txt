@@ -30,7 +30,7 @@ add_compile_options(-Wall -Wextra -fno-math-errno)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   src/tensor/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/judge/*.cpp
-  src/cases/*.cpp src/runner/*.cpp src/report/*.cpp)
+  src/cases/*.cpp)
 # A case has the same inputs on every platform, with or without fused multiply-adds.
 set_source_files_properties(src/cases/data.cpp src/cases/domain.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 add_library(roundoff STATIC ${library_sources})
@@ -42,8 +42,19 @@ target_include_directories(roundoff
 target_link_libraries(roundoff PRIVATE
   hwy::hwy TBB::tbb fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
 
-# Like any backend, it sees only the public headers.
-if(ROUNDOFF_BUILD_COMMAND OR ROUNDOFF_BUILD_TESTS)
+if(ROUNDOFF_BUILD_COMMAND OR ROUNDOFF_BUILD_PYTHON OR ROUNDOFF_BUILD_TESTS)
+  roundoff_dependency(tomlplusplus 3.3 marzer/tomlplusplus v3.4.0)
+  find_package(Threads REQUIRED)
+  file(GLOB harness_sources CONFIGURE_DEPENDS src/runner/*.cpp src/report/*.cpp)
+  add_library(roundoff_harness STATIC ${harness_sources})
+  file(GLOB page_files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS src/report/page/*)
+  roundoff_embed(roundoff_harness page_files ${page_files})
+  target_include_directories(roundoff_harness PUBLIC src)
+  target_link_libraries(roundoff_harness
+    PUBLIC roundoff fmt::fmt nlohmann_json::nlohmann_json
+    PRIVATE tomlplusplus::tomlplusplus Threads::Threads ${CMAKE_DL_LIBS})
+
+  # Like any backend, it sees only the public headers.
   file(GLOB sample_sources CONFIGURE_DEPENDS backends/sample/*.cpp)
   add_library(roundoff_sample STATIC ${sample_sources})
   target_include_directories(roundoff_sample PRIVATE include INTERFACE backends)
@@ -54,18 +65,15 @@ if(ROUNDOFF_BUILD_COMMAND)
   add_executable(roundoff_command ${command_sources})
   set_target_properties(roundoff_command PROPERTIES OUTPUT_NAME roundoff)
   target_compile_definitions(roundoff_command PRIVATE ROUNDOFF_VERSION="${PROJECT_VERSION}")
-  target_include_directories(roundoff_command PRIVATE src)
-  target_link_libraries(roundoff_command PRIVATE
-    roundoff roundoff_sample CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  target_link_libraries(roundoff_command PRIVATE roundoff_harness roundoff_sample CLI11::CLI11)
 endif()
 
 if(ROUNDOFF_BUILD_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
-  nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
-  target_include_directories(_core PRIVATE src)
-  target_link_libraries(_core PRIVATE roundoff fmt::fmt)
+  nanobind_add_module(_core NB_SUPPRESS_WARNINGS FREE_THREADED ${binding_sources})
+  target_link_libraries(_core PRIVATE roundoff_harness)
 endif()
 
 if(ROUNDOFF_BUILD_TESTS)

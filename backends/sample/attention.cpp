@@ -52,7 +52,7 @@ Results attention(C c) {
   const Array mask = is_masked ? c.spread("attn_mask", {q.size(0), heads, queries, keys}) : Array({});
   const bool is_additive = is_masked && c.dtype("attn_mask") != "bool";
   const int64_t ahead = c.integer("is_causal") == 0 ? keys : c.fault == "one-future-key" ? 1 : 0;
-  c.state.implementation = "flash attention";
+  implementation = "flash attention";
 
   Array y(c.shape());
   std::vector<float> scores;

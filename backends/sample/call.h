@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <string>
@@ -8,13 +9,17 @@
 
 namespace sample {
 
-/// What lasts from one case to the next.
+/// What lasts from one case to the next. Threads share it, so only faults change it.
 struct State {
   std::string fault;
-  std::string implementation;
-  std::string message;
-  std::map<const void*, Array> packed_weights;  // only a fault keeps them
+  std::map<const void*, Array> packed_weights = {};
+  float alpha = 1;
+  int64_t calls = 0;
+  std::atomic<int64_t> buffers = 0;
 };
+
+/// Which kernels the calling thread ran last.
+extern thread_local const char* implementation;
 
 /// One operator's arguments, as a kernel reads them.
 class Call {

@@ -91,7 +91,7 @@ Results convolution(C c) {
   const int64_t inputs = x.size(1) / groups;
   const int64_t outputs = y.size(1) / groups;
   const bool shares_filter = c.fault == "depthwise-first-filter" && inputs == 1 && groups > 1;
-  c.state.implementation = is_transposed ? "scattering convolution" : "direct convolution";
+  implementation = is_transposed ? "scattering convolution" : "direct convolution";
 
   for (int64_t plane = 0; plane < y.size(0) * y.size(1); ++plane) {
     const int64_t output = plane % y.size(1);

@@ -74,6 +74,14 @@ std::span<const roundoff_fault> faults() {
 
       {"index-in-one-byte", "embedding", "indices wrap at 256"},
       {"duplicates-lost", "scatter_add", "of several updates to one place, only the last is added"},
+
+      // Only a run of workers shows these.
+      {"crash", "add", "it aborts on inputs with a step of 2"},
+      {"hang", "add", "it never returns from inputs with a step of 2"},
+      {"fallback", "add", "inputs with a step of 2 go to another implementation"},
+      {"leak", "add", "each call keeps a buffer"},
+      {"race", "add", "threads count their calls without a lock; only ThreadSanitizer shows it"},
+      {"pollute", "add", "a call without alpha uses that of an earlier call"},
   };
   // clang-format on
   return kFaults;

@@ -41,7 +41,8 @@ float elu(float x, float alpha, float scale, float input_scale) {
 }
 
 Results add(C c) {
-  const float alpha = c.fault == "alpha-ignored" ? 1 : c.real("alpha", 1);
+  const float alpha = c.fault == "alpha-ignored" ? 1 : c.real("alpha", c.state.alpha);
+  if (c.fault == "pollute") c.state.alpha = alpha;
   if (c.op == "rsub") return binary(c, [&](float a, float b) { return b - alpha * a; });
   return binary(c, [factor = c.op == "sub" ? -alpha : alpha](float a, float b) { return a + factor * b; });
 }

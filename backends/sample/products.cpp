@@ -31,7 +31,7 @@ Array times_transposed(C c, const Array& a, const Array& b) {
   int64_t terms = k;
   if (c.fault == "k-tail-dropped" && k > kTile && k % kTile == 1) --terms;
   if (c.fault == "gemv-tail-dropped" && m == 1) terms -= k % kVector;
-  c.state.implementation = m == 1 ? "gemv" : "gemm";
+  implementation = m == 1 ? "gemv" : "gemm";
   Array y({batches, m, n});
   for (int64_t row = 0; row < batches * m; ++row) {
     for (int64_t column = 0; column < n; ++column)

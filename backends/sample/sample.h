@@ -6,7 +6,7 @@
 
 namespace sample {
 
-/// What a backend in a shared library would return from roundoff_get_backend.
+/// What roundoff_get_backend returns. The folder also builds as a shared library.
 const roundoff_backend* backend();
 
 std::span<const roundoff_fault> faults();

@@ -6,6 +6,7 @@
 #include "roundoff/graph.h"
 #include "roundoff/io.h"
 #include "roundoff/ops.h"
+#include "roundoff/picture.h"
 #include "roundoff/precision.h"
 #include "roundoff/probe.h"
 #include "roundoff/tensor.h"

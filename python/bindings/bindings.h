@@ -18,5 +18,6 @@ void bind_graph(nanobind::module_& module);
 void bind_verdict(nanobind::module_& module);
 void bind_verbs(nanobind::module_& module);
 void bind_probe(nanobind::module_& module);
+void bind_reports(nanobind::module_& module);
 
 }  // namespace roundoff::python

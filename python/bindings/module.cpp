@@ -10,4 +10,5 @@ NB_MODULE(_core, module) {
   roundoff::python::bind_verdict(module);
   roundoff::python::bind_verbs(module);
   roundoff::python::bind_probe(module);
+  roundoff::python::bind_reports(module);
 }

@@ -73,6 +73,11 @@ class Verdict:
     def __repr__(self) -> str:
         return f"<Verdict {self._core.explain()}>"
 
+    def _repr_html_(self) -> str:
+        return _core.verdict_html(
+            self._core, self._case.actual[self.output], self._case.graph, self._case.inputs
+        )
+
     def to_json(self) -> str:
         return self._core.to_json()
 

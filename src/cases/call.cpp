@@ -79,58 +79,57 @@ class Caller {
         recipe_(recipe),
         drawn_(*drawn),
         operands_(placed_operands(subject, recipe, drawn->operands)),
-        called_{{.recipe = recipe, .drawn = std::move(drawn)}, false} {}
+        blank_{.recipe = recipe, .drawn = std::move(drawn)} {}
 
-  Called run() && {
-    Reply earlier;
-    std::vector<Tensor> earlier_outputs;
+  std::vector<Called> run() && {
     if (recipe_.history) {
-      earlier = call_earlier();
-      earlier_outputs = copies_of(earlier.outputs);
+      earlier_ = call_earlier();
+      earlier_outputs_ = copies_of(earlier_.outputs);
       restore_operands();
     }
-    std::vector<std::optional<int64_t>> written;
-    for (const Placed& operand : operands_) written.push_back(operand.memory->written_bytes());
+    for (const Placed& operand : operands_) written_.push_back(operand.memory->written_bytes());
     const Reply reply = invoke();
-    called_.result.implementation = reply.implementation;
-    if (reply.status != Reply::Status::ran) {
-      return end(reply.status == Reply::Status::refused ? Outcome::unsupported : Outcome::error,
-                 reply.message);
-    }
+    std::vector<Called> all;
+    do {
+      Called& called = all.emplace_back(Called{blank_});
+      called.result.implementation = reply.implementation;
+      std::tie(called.result.outcome, called.result.reason) = inspect(reply, called);
+    } while (reply.load_next_result && reply.load_next_result());
+    return all;
+  }
+
+ private:
+  std::pair<Outcome, std::string> inspect(const Reply& reply, Called& called) const {
+    if (reply.status != Reply::Status::ran)
+      return {reply.status == Reply::Status::refused ? Outcome::unsupported : Outcome::error, reply.message};
     const std::string malformed =
         reply.message.empty() ? mismatch(drawn_.statement.graph, reply.outputs) : reply.message;
-    if (!malformed.empty()) return end(Outcome::bug, malformed);
-    const std::vector<Tensor>& actual = called_.result.actual = copies_of(reply.outputs);
+    if (!malformed.empty()) return {Outcome::bug, malformed};
+    const std::vector<Tensor>& actual = called.result.actual = copies_of(reply.outputs);
 
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (recipe_.in_place && i == 0) continue;
       // Its poison would read as true.
       if (outputs_[i].dtype == DType::boolean && poisoned_elements(actual[i], poison(DType::boolean)) > 0)
-        return end(Outcome::bug, fmt::format("some elements of output {} were never written", i));
+        return {Outcome::bug, fmt::format("some elements of output {} were never written", i)};
       if (strays(outputs_[i], actual[i]))
-        return end(Outcome::overrun, fmt::format("memory beside output {} was written", i));
+        return {Outcome::overrun, fmt::format("memory beside output {} was written", i)};
     }
     for (size_t i = 0; i < operands_.size(); ++i) {
       const Tensor now = Tensor::copy_of(operands_[i].view());
       const bool may_change = subject_.operands[i].is_written || (recipe_.in_place && i == 0);
       if (!may_change && !same_bits(now, drawn_.operands[i]))
-        return end(Outcome::bug, fmt::format("the kernel changed {}", subject_.operands[i].name));
-      if (may_change ? strays(operands_[i], now) : operands_[i].memory->written_bytes() != written[i])
-        return end(Outcome::overrun, fmt::format("memory beside {} was written", subject_.operands[i].name));
+        return {Outcome::bug, fmt::format("the kernel changed {}", subject_.operands[i].name)};
+      if (may_change ? strays(operands_[i], now) : operands_[i].memory->written_bytes() != written_[i])
+        return {Outcome::overrun, fmt::format("memory beside {} was written", subject_.operands[i].name)};
     }
-    if (recipe_.history && earlier.status == Reply::Status::ran) {
-      called_.repeats_earlier = std::ranges::equal(actual, earlier_outputs, same_bits);
-      if (must_outlive_calls() && !std::ranges::equal(copies_of(earlier.outputs), earlier_outputs, same_bits))
-        return end(Outcome::bug, "the call overwrote the result of the call before: both use one buffer");
+    if (recipe_.history && earlier_.status == Reply::Status::ran) {
+      called.repeats_earlier = std::ranges::equal(actual, earlier_outputs_, same_bits);
+      if (must_outlive_calls() &&
+          !std::ranges::equal(copies_of(earlier_.outputs), earlier_outputs_, same_bits))
+        return {Outcome::bug, "the call overwrote the result of the call before: both use one buffer"};
     }
-    return std::move(called_);
-  }
-
- private:
-  Called end(Outcome outcome, std::string reason) {
-    called_.result.outcome = outcome;
-    called_.result.reason = std::move(reason);
-    return std::move(called_);
+    return {Outcome::pass, ""};
   }
 
   Reply invoke() {
@@ -176,7 +175,10 @@ class Caller {
   std::vector<Placed> operands_;
   std::vector<Placed> outputs_;
   std::vector<Placed> earlier_memory_;
-  Called called_;
+  Reply earlier_;
+  std::vector<Tensor> earlier_outputs_;
+  std::vector<std::optional<int64_t>> written_;  // of each operand's memory, before the call
+  Result blank_;
 };
 
 }  // namespace
@@ -196,8 +198,8 @@ std::vector<Placed> placed_operands(const Subject& subject, const Recipe& recipe
   return operands;
 }
 
-Called call(const Kernel& kernel, const Subject& subject, const Recipe& recipe,
-            std::shared_ptr<const Drawn> drawn) {
+std::vector<Called> call(const Kernel& kernel, const Subject& subject, const Recipe& recipe,
+                         std::shared_ptr<const Drawn> drawn) {
   return Caller(kernel, subject, recipe, std::move(drawn)).run();
 }
 

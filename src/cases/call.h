@@ -12,8 +12,9 @@ struct Called {
 };
 
 /// Lays the operands out in guarded memory, calls the kernel, and looks at what else it touched.
-Called call(const Kernel& kernel, const Subject& subject, const Recipe& recipe,
-            std::shared_ptr<const Drawn> drawn);
+/// There is one item for each distinct result.
+std::vector<Called> call(const Kernel& kernel, const Subject& subject, const Recipe& recipe,
+                         std::shared_ptr<const Drawn> drawn);
 
 /// How many elements of the buffers that the kernel was given still hold their poison.
 int64_t unwritten_elements(const Result& result);

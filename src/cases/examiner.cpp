@@ -1,6 +1,7 @@
 #include "cases/examiner.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -64,6 +65,14 @@ double operand_elements(const Subject& subject, const Recipe& recipe) {
 bool is_plain(const Result& failure) {
   if (!failure.verdict || failure.verdict->passed || !failure.verdict->worst) return true;
   return exceeds(*failure.verdict->worst, kPlainError);
+}
+
+Outcome parse_outcome(std::string_view name) {
+  const auto* found = std::ranges::find(kOutcomeNames, name);
+  if (found == kOutcomeNames.end())
+    throw Error(
+        fmt::format("unknown outcome '{}': expected one of {}", name, fmt::join(kOutcomeNames, ", ")));
+  return static_cast<Outcome>(found - kOutcomeNames.begin());
 }
 
 std::string Result::headline() const {
@@ -158,8 +167,22 @@ Result Examiner::attempt(const Recipe& recipe, double most_work) {
 }
 
 Result Examiner::call_and_judge(const Recipe& recipe) {
-  Called called = call(kernel_, subject_, recipe, prepared_->drawn);
+  std::vector<Result> results;
+  for (Called& called : call(kernel_, subject_, recipe, prepared_->drawn))
+    results.push_back(judged(std::move(called)));
+  Result& worst = *std::ranges::max_element(results, {}, &Result::outcome);
+  if (results.size() == 1) return std::move(worst);
+  const auto wrong = std::ranges::count_if(results, &Result::failed);
+  worst.differs = true;
+  worst.reason += fmt::format(
+      "{}the same inputs gave {} different results: {}", worst.reason.empty() ? "" : "; ", results.size(),
+      wrong == 0 ? "all are right, as when sums are reordered" : fmt::format("{} wrong", wrong));
+  return std::move(worst);
+}
+
+Result Examiner::judged(Called called) {
   Result& result = called.result;
+  const Recipe& recipe = result.recipe;
   if (result.outcome != Outcome::pass) return result;
 
   if (const std::optional<Result>& before = prepared_->passed) {
@@ -195,7 +218,7 @@ void Examiner::judge(Result& result) {
     set_verdict(result, verdict_on(judged, drawn.statement));
   if (result.outcome == Outcome::imprecise && terms_.baseline) {
     const std::vector<Tensor> other =
-        call(terms_.baseline, subject_, result.recipe, result.drawn).result.actual;
+        call(terms_.baseline, subject_, result.recipe, result.drawn).front().result.actual;
     if (!other.empty()) set_verdict(result, verdict_on(judged, drawn.statement, views_of(other)));
   }
   if (result.failed() && !is_the_examples(result.recipe)) result.reason = excuse(result, judged);
@@ -235,7 +258,7 @@ bool Examiner::rounds_its_steps(Recipe recipe) {
   double mismatched = 0;
   for (int calls = 0; calls < kMostCallsForSteps && outputs < kOutputsThatShowSteps; ++calls, ++recipe.seed) {
     const Result result =
-        call(kernel_, subject_, recipe, std::make_shared<Drawn>(draw(subject_, recipe, {}))).result;
+        call(kernel_, subject_, recipe, std::make_shared<Drawn>(draw(subject_, recipe, {}))).front().result;
     if (result.actual.empty()) return true;
     const Verdict verdict = verdict_on(result.actual, result.drawn->statement);
     outputs += static_cast<double>(element_count(verdict.shape));

@@ -3,8 +3,7 @@
 #include <limits>
 #include <optional>
 
-#include "cases/kernel.h"
-#include "cases/result.h"
+#include "cases/call.h"
 
 namespace roundoff::cases {
 
@@ -42,6 +41,7 @@ class Examiner {
   Result attempt(const Recipe& recipe, double most_work);
   void prepare(const Recipe& recipe, double most_work);
   Result call_and_judge(const Recipe& recipe);
+  Result judged(Called called);
   void judge(Result& result);
   std::string excuse(const Result& failure, const std::vector<Tensor>& judged);
   bool rounds_its_steps(Recipe recipe);

@@ -24,6 +24,8 @@ struct Reply {
   std::string implementation = {};  // which one ran
   Views outputs = {};               // its own, if it was given none
   std::shared_ptr<void> owner = {};
+  /// For a kernel that ran several times: puts what another run left, if it differs, in the same memory.
+  std::function<bool()> load_next_result = {};
 };
 
 /// Whatever is under test: a function, a Python callable, a backend.

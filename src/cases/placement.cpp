@@ -159,7 +159,7 @@ Memory::~Memory() {
 
 std::optional<int64_t> Memory::written_bytes() const {
   if (mapped_) return std::nullopt;
-  return count_other_bytes({start_, size_ + 2 * guard_}, fill_);
+  return count_other_bytes(guarded(), fill_);
 }
 
 int64_t count_other_bytes(std::span<const std::byte> bytes, std::byte fill) {
@@ -190,15 +190,14 @@ TensorView Placed::view() const {
           geometry.strides};
 }
 
-void Placed::write(const Tensor& values) const {
+void Placed::write(const Tensor& values, std::byte* storage) const {
   if (values.bytes().empty()) return;
   const auto size = static_cast<int64_t>(size_of(dtype));
   const Layout layout(shape, geometry.strides);
   const std::byte* from = values.bytes().data();
   for (Cursor cursor(layout, 0); from != values.bytes().data() + values.bytes().size();) {
     const int64_t run = layout.inner().stride == 1 ? cursor.run() : 1;
-    std::memcpy(memory->storage().data() + (geometry.offset + cursor.offset()) * size, from,
-                static_cast<size_t>(run * size));
+    std::memcpy(storage + (geometry.offset + cursor.offset()) * size, from, static_cast<size_t>(run * size));
     from += run * size;
     cursor.advance(run);
   }

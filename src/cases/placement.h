@@ -43,6 +43,8 @@ class Memory {
   Memory& operator=(const Memory&) = delete;
 
   std::span<std::byte> storage() const { return {start_ + guard_, size_}; }
+  /// With its guards. Empty for storage too large to read.
+  std::span<std::byte> guarded() const { return {start_, mapped_ ? 0 : size_ + 2 * guard_}; }
   std::byte fill() const { return fill_; }
   /// The bytes, guards included, that differ from the fill. Nothing for storage too large to read.
   std::optional<int64_t> written_bytes() const;
@@ -62,7 +64,9 @@ struct Placed {
 
   TensorView view() const;
   /// Copies contiguous values in.
-  void write(const Tensor& values) const;
+  void write(const Tensor& values) const { write(values, memory->storage().data()); }
+  /// The same, into a copy of its storage.
+  void write(const Tensor& values, std::byte* storage) const;
 
   std::shared_ptr<Memory> memory;
   DType dtype;

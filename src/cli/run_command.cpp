@@ -1,177 +1,178 @@
-#include "cli/run_command.h"
+// run, replay and serve.
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <chrono>
+#include <iostream>
 #include <set>
 
+#include "cases/random.h"
+#include "cli/session.h"
 #include "io/text.h"
 #include "report/progress.h"
-#include "report/results_file.h"
 #include "report/summary.h"
-#include "runner/backend.h"
-#include "runner/own_cases.h"
-#include "runner/run_case.h"
-#include "sample/sample.h"
+#include "runner/schedule.h"
 
 namespace roundoff::cli {
 namespace {
 
 using cases::CatalogCase;
-using cases::Outcome;
+using runner::Record;
 
-// One fault can fail thousands of cases. Only the first of each operator is shrunk, and only for so many.
-constexpr size_t kMostShrunk = 10;
-
-const roundoff_backend& find_backend(const std::string& name) {
-  if (name == "sample") return *sample::backend();
-  if (std::filesystem::is_regular_file(name)) return runner::load_backend(name);
-  throw Error(fmt::format("unknown backend '{}': expected sample, or the path of a shared library", name));
+/// Whatever was selected, an entry must match some case of the catalog or of the files.
+std::vector<Record> stale_entries(const RunArguments& arguments, const runner::Expectations& expectations,
+                                  const std::vector<CatalogCase>& selected) {
+  std::vector<std::pair<runner::Expectation, std::string>> unmatched;  // with one pattern each
+  for (const runner::Expectation& entry : expectations.entries()) {
+    for (const std::string& pattern : entry.patterns)
+      unmatched.emplace_back(entry, pattern).first.patterns = {pattern};
+  }
+  const auto strike_off = [&](const std::vector<CatalogCase>& cases) {
+    std::erase_if(unmatched, [&](const auto& item) {
+      return std::ranges::any_of(
+          cases, [&](const CatalogCase& test) { return item.first.matches(test.name, name(test.dtype)); });
+    });
+  };
+  strike_off(selected);
+  if (!unmatched.empty()) strike_off(cases::catalog({cases::Tier::large}));
+  if (!unmatched.empty() && !arguments.files.empty())
+    strike_off(collect(arguments, {cases::Tier::large}).cases);
+  std::vector<Record> records;
+  for (const auto& [entry, pattern] : unmatched) {
+    records.push_back({.name = fmt::format("{} {}", entry.place, pattern),
+                       .op = "expectations",
+                       .dtype = "",
+                       .outcome = cases::Outcome::stale,
+                       .reason = "this pattern matches no case"});
+  }
+  return records;
 }
 
-cases::Selection selection_of(const RunArguments& arguments) {
-  cases::Selection selection{cases::parse_tier(arguments.tier), arguments.texts};
-  for (const std::string& dtype : arguments.dtypes) selection.dtypes.push_back(parse_dtype(dtype));
-  return selection;
+void update_expectations(const RunArguments& arguments, Session& session, std::vector<Record>& records) {
+  std::vector<std::string> names;
+  for (const CatalogCase& test : collect(arguments, {cases::parse_tier(arguments.tier)}).cases)
+    names.push_back(test.name);
+  const int added = add_expectations(*arguments.expectations, session.circumstances(), records, names);
+  print_line(fmt::format("{}: {} entries added; check their reasons, and run again",
+                         io::printable(*arguments.expectations), added));
 }
 
-struct Collected {
-  std::vector<CatalogCase> cases;
-  size_t from_catalog = 0;  // these come first
-  Status status = Status::passed;
-};
-
-Collected collect(const RunArguments& arguments, const cases::Selection& selection) {
-  Collected collected;
-  if (arguments.files.empty() || arguments.with_catalog) collected.cases = cases::catalog(selection);
-  collected.from_catalog = collected.cases.size();
-  if (arguments.files.empty()) return collected;
-  const runner::OwnCases own = runner::collect_own_cases(arguments.files, selection);
-  for (const std::string& warning : own.warnings) print_error("warning: " + warning);
-  for (const std::string& error : own.errors) print_error(error);
-  collected.cases.insert(collected.cases.end(), own.cases.begin(), own.cases.end());
-  if (!own.errors.empty()) collected.status = Status::bad_input;
-  return collected;
-}
-
-class Run {
+class Recorder {
  public:
-  explicit Run(const RunArguments& arguments)
-      : arguments_(arguments),
-        backend_(find_backend(arguments.backend), arguments.inject),
-        runner_{std::cref(backend_),
-                backend_.precision() | parse_precision(arguments.precision.value_or("default")),
-                arguments.seed} {}
-
-  /// `in_full` explains every case, and not just the first failures.
-  Status operator()(const Collected& collected, bool in_full) {
-    std::optional<report::ResultsFile> results;
-    if (arguments_.out)
-      results.emplace(*arguments_.out,
-                      report::RunInfo{backend_.name(), arguments_.inject.value_or(""), arguments_.seed});
-    report::Progress progress(std::ssize(collected.cases));
-    for (size_t i = 0; i < collected.cases.size(); ++i) {
-      runner::Record record = runner_.run(collected.cases[i]);
-      if (record.result.failed()) look_into(record, i >= collected.from_catalog);
-      if (results) results->add(record);
-      summary_.add(record);
-      if (record.result.failed() || in_full) {
-        progress.clear();
-        print_line(report::describe(record, in_full || record.shrunk));
-      }
-      if (record.result.failed() && arguments_.fail_fast) break;
-      progress.advance(summary_.failures());
+  Recorder(const RunArguments& arguments, report::RunInfo run) : results{std::move(run), {}} {
+    if (!arguments.out) return;
+    results.records = file_.emplace(*arguments.out, results.run, arguments.resume).earlier();
+    for (const Record& record : results.records) {
+      done_.insert(record.name);
+      show(record);
     }
-    if (collected.status != Status::passed) return collected.status;
-    return summary_.failures() > 0             ? Status::finding
-           : summary_.count(Outcome::pass) > 0 ? Status::passed
-                                               : Status::nothing_ran;
   }
 
-  const report::Summary& summary() const { return summary_; }
-  std::string backend_name() const { return io::printable(backend_.name()); }
+  bool has(const std::string& name) const { return done_.contains(name); }
+  void add(Record record) {
+    if (file_) file_->add(record);
+    show(record);
+    results.records.push_back(std::move(record));
+  }
+
+  report::Results results;
+  int64_t findings = 0;
 
  private:
-  void look_into(runner::Record& failure, bool is_own) {
-    failure.replay = replay_line(failure.of, is_own);
-    if (failure.result.outcome == Outcome::error || shrunk_.size() == kMostShrunk ||
-        !shrunk_.insert(failure.of.op).second)
-      return;
-    runner_.shrink(failure, arguments_.out ? std::filesystem::path(*arguments_.out) / "cases" : "");
+  void show(const Record& record) {
+    if (!record.is_finding()) return;
+    ++findings;
+    constexpr size_t kMostInFull = 10;
+    const bool in_full = record.shrunk || (record.explanation.empty() && explained_.size() < kMostInFull &&
+                                           explained_.insert(record.op).second);
+    print_line(report::describe(record, in_full));
   }
 
-  std::string replay_line(const CatalogCase& test, bool is_own) const {
-    std::vector<std::string> words{"roundoff", "replay", test.name};
-    if (is_own) words.insert(words.end(), arguments_.files.begin(), arguments_.files.end());
-    if (arguments_.backend != RunArguments().backend)
-      words.insert(words.end(), {"--backend", arguments_.backend});
-    if (arguments_.inject) words.insert(words.end(), {"--inject", *arguments_.inject});
-    if (arguments_.precision) words.insert(words.end(), {"--precision", *arguments_.precision});
-    if (arguments_.seed != 0) words.insert(words.end(), {"--seed", std::to_string(arguments_.seed)});
-    for (std::string& word : words) word = io::shell_word(word);
-    return fmt::format("{}", fmt::join(words, " "));
-  }
-
-  const RunArguments& arguments_;
-  runner::Backend backend_;
-  runner::CaseRunner runner_;
-  report::Summary summary_;
-  std::set<std::string> shrunk_;  // operators
+  std::optional<report::ResultsFile> file_;
+  std::set<std::string> done_;
+  std::set<std::string> explained_;  // operators
 };
-
-void list_backend(const runner::Backend& backend) {
-  print_line(io::printable(fmt::format("{}: {} operators in {}, at {} precision", backend.name(),
-                                       backend.operators().size(), fmt::join(backend.dtypes(), " "),
-                                       to_string(backend.precision()))));
-}
 
 }  // namespace
 
 Status run_cases(const RunArguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  Run run(arguments);
-  const Collected collected = collect(arguments, selection_of(arguments));
+  const runner::Shard shard = runner::Shard::parse(arguments.shard);
+  const cases::Selection selection = selection_of(arguments);
+  Session session(arguments);
+  const Collected collected = collect(arguments, selection);
   if (collected.cases.empty()) {
     print_error("no case is selected: see roundoff list");
-    return collected.status == Status::passed ? Status::nothing_ran : collected.status;
+    return collected.errors.empty() ? Status::nothing_ran : Status::bad_input;
   }
-  const Status status = run(collected, false);
+  runner::Cases cases = shard.of(collected.cases);
+  if (arguments.shuffle) runner::shuffle(cases, arguments.seed);
+  std::vector<Record> of_the_run;
+  if (shard.index == 1) {
+    of_the_run = stale_entries(arguments, session.plan.expectations, collected.cases);
+    of_the_run.insert(of_the_run.end(), collected.errors.begin(), collected.errors.end());
+  }
+
+  report::RunInfo run = session.run_info();
+  uint64_t digest = 0;
+  for (const CatalogCase& test : collected.cases) digest = cases::derived(digest, test.name);
+  run.selection = fmt::format("{:016x}", digest);
+  run.shard = shard.to_string();
+  run.planned = std::ssize(cases) + std::ssize(of_the_run);
+  Recorder recorder(arguments, std::move(run));
+  std::erase_if(cases, [&](const CatalogCase* test) { return recorder.has(test->name); });
+  for (Record& record : of_the_run) {
+    if (!recorder.has(record.name)) recorder.add(std::move(record));
+  }
+
+  report::Progress progress(std::ssize(cases));
+  runner::run_all(cases, session.lane, arguments.jobs, [&](const CatalogCase& test, Record record) {
+    if (record.is_finding()) progress.clear();
+    recorder.add(session.finished(test, std::move(record)));
+    progress.advance(recorder.findings);
+    return !arguments.fail_fast || recorder.findings == 0;
+  });
+  progress.clear();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  print_line(fmt::format("\n{}\n\n{}: {} in {:.1f} s", run.summary().table(), run.backend_name(),
-                         run.summary().totals(), elapsed.count()));
-  if (status == Status::nothing_ran) print_error("no case ran and proved anything");
-  return status;
+  const Status status = conclude(arguments, recorder.results, fmt::format(" in {:.1f} s", elapsed.count()));
+  if (arguments.update_expectations) update_expectations(arguments, session, recorder.results.records);
+  return collected.errors.empty() ? status : Status::bad_input;
 }
 
 Status replay_case(const RunArguments& arguments) {
-  Run run(arguments);
-  const Collected collected = collect(arguments, {.tier = cases::Tier::large, .name = arguments.name});
-  if (collected.cases.empty())
-    throw Error(fmt::format("there is no case '{}': see roundoff list", arguments.name));
-  return run(collected, true);
+  const auto find = [&](const std::string& name) {
+    const Collected collected = collect(arguments, {.tier = cases::Tier::large, .name = name});
+    if (collected.cases.empty()) throw Error(fmt::format("there is no case '{}': see roundoff list", name));
+    return collected.cases.front();
+  };
+  const CatalogCase test = find(arguments.name);
+  const std::optional<CatalogCase> earlier =
+      arguments.after ? std::optional(find(*arguments.after)) : std::nullopt;
+  Session session(arguments);
+  session.plan.explains_passes = true;
+  if (earlier) session.lane.run(*earlier);
+  const Record record = session.finished(test, session.lane.run(test));
+  if (arguments.out) report::ResultsFile(*arguments.out, session.run_info(), false).add(record);
+  print_line(report::describe(record, true));
+  return record.is_finding()                                         ? Status::finding
+         : record.expected || record.outcome == cases::Outcome::pass ? Status::passed
+                                                                     : Status::nothing_ran;
 }
 
-Status list(RunArguments arguments) {
-  if (arguments.name.ends_with(".py"))
-    arguments.files.insert(arguments.files.begin(), std::exchange(arguments.name, ""));
-  if (arguments.name == "backends") {
-    list_backend(runner::Backend(find_backend("sample")));
-    if (arguments.backend != "sample") list_backend(runner::Backend(find_backend(arguments.backend)));
-    return Status::passed;
-  }
-  if (arguments.name == "faults") {
-    for (const runner::Backend backend(find_backend(arguments.backend));
-         const roundoff_fault& fault : backend.faults())
-      print_line(io::printable(fmt::format("{:<27} {:<20} {}", fault.name, fault.op, fault.description)));
-    return Status::passed;
-  }
-  if (!arguments.name.empty() && arguments.name != "cases")
-    throw Error(fmt::format("cannot list '{}': expected cases, backends or faults", arguments.name));
+Status serve_cases(const RunArguments& arguments) {
+  Session session(arguments);
   const Collected collected = collect(arguments, selection_of(arguments));
-  for (const CatalogCase& test : collected.cases) print_line(io::printable(test.name));
-  return collected.cases.empty() && collected.status == Status::passed ? Status::nothing_ran
-                                                                       : collected.status;
+  std::map<std::string, const CatalogCase*> by_name;
+  for (const CatalogCase& test : collected.cases) by_name[test.name] = &test;
+  for (std::string name; std::getline(std::cin, name);) {
+    if (!by_name.contains(name)) throw Error(fmt::format("there is no case '{}'", name));
+    Record record = session.finished(*by_name[name], session.lane.run(*by_name[name]));
+    if (record.outcome != cases::Outcome::pass || record.is_finding())
+      record.explanation = report::describe(record, true);
+    print_line(report::to_line(record, session.run_info()));
+  }
+  return Status::passed;
 }
 
 }  // namespace roundoff::cli

@@ -97,6 +97,21 @@ void AtomicFile::commit() {
   file_.reset();
 }
 
+std::string read_file(const std::filesystem::path& path) {
+  return naming_errors(path.string(), [&] {
+    InputFile file(path);
+    return file.read_text(file.remaining(), "its text");
+  });
+}
+
+void write_file(const std::filesystem::path& path, std::string_view text) {
+  naming_errors(path.string(), [&] {
+    AtomicFile file(path);
+    file.write(text.data(), text.size());
+    file.commit();
+  });
+}
+
 uint64_t byte_count(DType dtype, const Shape& shape) { return element_count(shape) * size_of(dtype); }
 
 std::string error_about(std::string_view subject, const std::exception& cause) {

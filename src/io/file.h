@@ -58,6 +58,10 @@ class AtomicFile {
   FileHandle file_;
 };
 
+std::string read_file(const std::filesystem::path& path);
+/// Atomically.
+void write_file(const std::filesystem::path& path, std::string_view text);
+
 /// Throws if the size overflows.
 uint64_t byte_count(DType dtype, const Shape& shape);
 

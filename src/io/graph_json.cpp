@@ -119,8 +119,10 @@ std::string to_json(const Graph& graph) {
   return io::dump({{"calls", calls}, {"outputs", ids_of(graph.outputs())}});
 }
 
+Graph io::as_graph(const Json& json) { return GraphReader().read(json); }
+
 Graph parse_graph(std::string_view json) {
-  return io::naming_errors("graph", [&] { return GraphReader().read(io::parse_json(json)); });
+  return io::naming_errors("graph", [&] { return io::as_graph(io::parse_json(json)); });
 }
 
 }  // namespace roundoff

@@ -57,6 +57,10 @@ const Json& member(const Json& object, const std::string& key) {
   return object[key];
 }
 
+std::string optional_text(const Json& object, const std::string& key) {
+  return as_object(object).contains(key) && !object[key].is_null() ? as_string(object[key]) : "";
+}
+
 const Json::object_t& as_object(const Json& json) {
   expect_type(json.is_object(), "an object", json);
   return json.get_ref<const Json::object_t&>();

@@ -9,7 +9,13 @@ namespace roundoff::io {
 
 std::string printable(std::string_view text) {
   const std::string quoted = fmt::format("{:?}", text);
-  return quoted.substr(1, quoted.size() - 2);
+  std::string shown;
+  for (size_t i = 1; i + 1 < quoted.size(); ++i) {
+    // Quotes and backslashes are harmless, and text that is escaped twice stays the same.
+    if (quoted[i] == '\\' && (quoted[i + 1] == '"' || quoted[i + 1] == '\\')) ++i;
+    shown += quoted[i];
+  }
+  return shown;
 }
 
 std::string shell_word(std::string_view text) {
@@ -30,6 +36,30 @@ std::string shell_word(std::string_view text) {
     }
   }
   return word + "'";
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
+}
+
+std::string printable_lines(std::string_view text) {
+  std::string lines;
+  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+    lines += printable(text.substr(0, end)) + '\n';
+    text.remove_prefix(end + 1);
+  }
+  return lines + printable(text);
+}
+
+std::string markup(std::string_view text) {
+  std::string safe;
+  for (const char c : printable_lines(text)) {
+    const bool is_special = std::string_view("&<>\"'").find(c) != std::string_view::npos;
+    safe += is_special ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+  }
+  return safe;
 }
 
 std::string labelled(std::string_view label, std::string_view content) {

@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <cmath>
+
 #include "io/json.h"
 #include "roundoff/io.h"
+#include "roundoff/picture.h"
 
 namespace roundoff {
 namespace {
@@ -36,6 +40,24 @@ Json json_of(const BaselineComparison& baseline) {
 }
 
 }  // namespace
+
+std::string to_json(const Picture& picture) {
+  std::string cells;
+  for (const double share : picture.cells)
+    cells += std::isinf(share)
+                 ? '9'
+                 : static_cast<char>('0' + std::clamp(std::ceil(std::log2(8 * share)), 0.0, 8.0));
+  const auto rounded = [](Picture::Histogram shares) {
+    for (double& share : shares) share = std::ceil(share * 1e4) / 1e4;
+    return shares;
+  };
+  return io::dump({{"shape", picture.shape},
+                   {"columns", picture.columns},
+                   {"cells", cells},
+                   {"ulps", Evidence::kUlps},
+                   {"observed", rounded(picture.observed)},
+                   {"predicted", rounded(picture.predicted)}});
+}
 
 std::string to_json(const Verdict& verdict) {
   return io::dump({{"kind", name(verdict.kind)},

@@ -17,6 +17,14 @@ constexpr double kCallCost = 4e3;  // of lowering and planning one operator: som
 // The misfit falls by twice the logarithm of the likelihood ratio. This outweighs a search of 10^4 slips.
 constexpr double kLeastGain = 25;
 
+double cost_of(const Plan& plan, const Sample& sample) {
+  const int64_t width = plan.last().width();
+  double rows = 0;
+  for (const Range range : sample.ranges())
+    rows += static_cast<double>((range.end - 1) / width - range.begin / width + 1);
+  return plan.earlier_cost + rows * plan.last().row_cost;
+}
+
 /// A few rows with wrong elements, and a few others.
 Sample rows_to_try(const Reference& reference, const Survey& survey) {
   constexpr int64_t kElements = 512;
@@ -42,6 +50,9 @@ std::optional<Column> values_with(const Slip& slip, const Reference& reference, 
     const int output = program.outputs[static_cast<size_t>(reference.output())];
     if (program.nodes[static_cast<size_t>(output)].shape != reference.shape()) return std::nullopt;
     const Plan plan(program, output, problem.inputs);
+    // Along another axis, each piece of the sample may need the whole tensor.
+    if (cost_of(plan, sample) > std::max(kLeastBudget, kBudgetShare * cost_of(reference.plan(), sample)))
+      return std::nullopt;
     return sample.evaluate(Executor<double>(plan, {Pass::values, reference.conditions()})).values;
   } catch (const Error&) {
     return std::nullopt;

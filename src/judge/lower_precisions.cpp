@@ -15,9 +15,9 @@ constexpr double kHopeless = 25;
 // the model's variance is above a right kernel's.
 constexpr double kDeepCost = 1e8;
 constexpr double kDeepMisfit = 4;
-// A lower precision is wide enough to contain many a fault. So it must also fit: the output's squared error
-// must be at least this part of that of the luckiest replica. Candidates are a factor of 4 apart in it, and a
-// kernel may be imprecise in only some of its steps.
+// A lower precision is wide enough to contain many a fault. So it must also fit: the output's squared error,
+// less that of the store, must be at least this part of the luckiest replica's. Candidates are a factor of 4
+// apart in it, and a kernel may be imprecise in only some of its steps.
 constexpr double kLeastLikeness = 1.0 / 25;
 // A rival explanation wins if it leaves this much less of the output's error than of any replica's.
 constexpr double kRivalLead = 3;
@@ -124,7 +124,11 @@ bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std:
     least_misfit = std::min(least_misfit, data.trimmed_error(output));
     if (rival) least_across = std::min(least_across, data.share_across(output, rival->effect));
   }
-  if (must_fit && data.trimmed_error(actual) < kLeastLikeness * least_misfit) return false;
+  Column nearest = lower.exact();
+  for (double& value : nearest) value = round_to(lower.reference().store().dtype, value);
+  const double of_store = data.trimmed_error(nearest);
+  if (must_fit && data.trimmed_error(actual) - of_store < kLeastLikeness * (least_misfit - of_store))
+    return false;
   return !rival || !(data.share_across(actual, rival->effect) * kRivalLead < least_across - 1e-9);
 }
 

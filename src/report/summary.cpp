@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "io/text.h"
 
@@ -12,99 +11,130 @@ namespace roundoff::report {
 namespace {
 
 using cases::Outcome;
+using runner::Record;
 
 constexpr size_t kLineWidth = 110;
 constexpr size_t kCellWidth = 14;
-
-int64_t failures_in(const auto& counts) {
-  return std::accumulate(counts.begin() + static_cast<int>(Outcome::imprecise), counts.end(), int64_t{0});
-}
-
-/// "passed/ran", and what failed.
-std::string cell(const auto& counts) {
-  const int64_t passed = counts[static_cast<size_t>(Outcome::pass)];
-  const int64_t ran = passed + counts[static_cast<size_t>(Outcome::weak)] + failures_in(counts);
-  if (ran == 0) return counts[static_cast<size_t>(Outcome::unsupported)] > 0 ? "unsupported" : "";
-  return fmt::format("{}/{}{}", passed, ran, failures_in(counts) > 0 ? " FAIL" : "");
-}
 
 /// `start`, then the names, on as many lines as they take.
 std::string wrapped(const std::string& start, const std::vector<std::string>& names) {
   std::string text = start;
   size_t column = start.size();
   for (const std::string& name : names) {
-    if (column > start.size() && column + name.size() >= kLineWidth) {
+    if (column > start.size() && column + name.size() >= kLineWidth)
       text += '\n' + std::string(column = start.size(), ' ');
-    }
     text += ' ' + name;
     column += 1 + name.size();
   }
   return text;
 }
 
-void add_if_new(auto& items, const auto& item) {
-  if (std::ranges::find(items, item) == items.end()) items.push_back(item);
+std::string indented(std::string_view text) {
+  std::string lines;
+  for (const char c : text.substr(0, text.find_last_not_of('\n') + 1))
+    lines += c == '\n' ? "\n           " : std::string(1, c);
+  return lines;
 }
 
 }  // namespace
 
-void Summary::add(const runner::Record& record) {
-  if (!counts_.contains(record.of.op)) operators_.push_back(record.of.op);
-  add_if_new(dtypes_, record.of.dtype);
-  const auto outcome = static_cast<size_t>(record.result.outcome);
-  ++counts_[record.of.op][record.of.dtype][outcome];
-  ++totals_[outcome];
-  unconfirmed_ += record.result.unconfirmed;
+void Tally::add(const Record& record) {
+  ++by_label[{record.outcome, record.label()}];
+  passed += record.outcome == Outcome::pass;
+  proving += record.outcome == Outcome::pass || is_failure(record.outcome);
+  ran += record.outcome <= Outcome::weak || is_failure(record.outcome);
+  findings += record.is_finding();
+  unconfirmed += record.unconfirmed;
+  unrepeatable += record.unrepeatable && !is_failure(record.outcome);
 }
 
-int64_t Summary::failures() const { return failures_in(totals_); }
-
-std::string Summary::table() const {
-  std::string text;
-  for (const DType dtype : dtypes_) text += fmt::format("{:<{}}", name(dtype), kCellWidth);
-  text += " operators (passed/ran)";
-  std::vector<std::string> rows;
-  std::map<std::string, std::vector<std::string>> names;
-  for (const std::string& op : operators_) {
-    std::string row;
-    for (const DType dtype : dtypes_) {
-      const auto found = counts_.at(op).find(dtype);
-      row += fmt::format("{:<{}}", found == counts_.at(op).end() ? "" : cell(found->second), kCellWidth);
-    }
-    add_if_new(rows, row);
-    names[row].push_back(io::printable(op));
-  }
-  // Failures come last, where they stay in view.
-  std::ranges::stable_partition(rows,
-                                [](const std::string& row) { return row.find("FAIL") == std::string::npos; });
-  for (const std::string& row : rows) text += '\n' + wrapped(row, names[row]);
-  return text;
+std::string Tally::cell() const {
+  if (ran == 0) return by_label.empty() ? "" : by_label.begin()->first.second;
+  return fmt::format("{}/{}{}", passed, ran, findings > 0 ? " FAIL" : "");
 }
 
-std::string Summary::totals() const {
+std::string Tally::totals() const {
   std::vector<std::string> parts;
-  for (size_t outcome = 0; outcome < totals_.size(); ++outcome) {
-    if (outcome == 0 || totals_[outcome] > 0)
-      parts.push_back(fmt::format("{} {}", totals_[outcome], cases::kOutcomeNames[outcome]));
-  }
-  if (unconfirmed_ > 0)
-    parts[0] += fmt::format(" ({} after a narrow failure that was not confirmed)", unconfirmed_);
+  if (passed == 0) parts.emplace_back("0 pass");
+  for (const auto& [key, count] : by_label) parts.push_back(fmt::format("{} {}", count, key.second));
+  if (unconfirmed > 0)
+    parts[0] += fmt::format(" ({} after a narrow failure that was not confirmed)", unconfirmed);
+  if (unrepeatable > 0)
+    parts[0] += fmt::format(" ({} with results that differ between runs, within rounding)", unrepeatable);
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string describe(const runner::Record& record, bool in_full) {
-  const cases::Result& result = record.result;
-  std::string text = io::printable(record.of.name) + ": ";
-  text += in_full ? result.explain()
-                  : fmt::format("{}: {}", name(result.outcome), io::printable(result.headline()));
-  if (in_full && !result.implementation.empty())
-    text += io::labelled("ran", io::printable(result.implementation));
-  if (record.shrunk)
-    text +=
-        io::labelled("shrunk", io::printable(describe(record.shrunk->recipe, *record.of.variant.subject)));
-  if (!record.file.empty())
-    text += io::labelled("saved", "roundoff check " + io::shell_word(record.file.string()));
-  return result.failed() ? text + "\n  " + record.replay : text;
+Summary::Summary(const std::vector<Record>& records) {
+  std::vector<std::string> operators;
+  std::map<std::string, std::map<std::string, Tally>> tallies;
+  for (const Record& record : records) {
+    all.add(record);
+    if (record.dtype.empty()) continue;  // it is about the run, and not a case
+    if (!tallies.contains(record.op)) operators.push_back(record.op);
+    if (std::ranges::count(dtypes, record.dtype) == 0) dtypes.push_back(record.dtype);
+    tallies[record.op][record.dtype].add(record);
+  }
+  for (const std::string& op : operators) {
+    Row row{{}, {}, false};
+    for (const std::string& dtype : dtypes) {
+      row.cells.push_back(tallies[op][dtype].cell());
+      row.has_findings |= tallies[op][dtype].findings > 0;
+    }
+    const auto same = std::ranges::find(rows, row.cells, &Row::cells);
+    (same == rows.end() ? rows.emplace_back(std::move(row)) : *same).operators.push_back(op);
+  }
+  std::ranges::stable_partition(rows, [](const Row& row) { return !row.has_findings; });
+}
+
+std::string Summary::table() const {
+  const auto padded = [](const std::vector<std::string>& cells) {
+    std::string text;
+    for (const std::string& cell : cells) text += fmt::format("{:<{}}", io::printable(cell), kCellWidth);
+    return text;
+  };
+  std::string text = padded(dtypes) + " operators (passed/ran)";
+  for (Row row : rows) {
+    for (std::string& op : row.operators) op = io::printable(op);
+    text += '\n' + wrapped(padded(row.cells), row.operators);
+  }
+  return text;
+}
+
+std::string describe(const Record& record, bool in_full) {
+  std::string text = io::printable(record.name) + ": ";
+  if (record.is_unexpected_pass()) {
+    text += "unexpected pass: it is expected to fail, because " + io::printable(record.expectation);
+  } else if (in_full && !record.explanation.empty()) {
+    text += (record.expected ? "expected " : "") + io::printable_lines(record.explanation);
+  } else {
+    text += record.label() + (record.reason.empty() ? "" : ": ") +
+            (in_full ? indented(io::printable_lines(record.reason))
+                     : io::printable(record.reason.substr(0, record.reason.find('\n'))));
+  }
+  const auto line = [&](std::string_view label, const std::string& content) {
+    if (!content.empty()) text += io::labelled(label, indented(io::printable_lines(content)));
+  };
+  line("stage", record.stage);
+  if (record.outcome != Outcome::fallback) line("fallback", record.fallback);
+  if (is_failure(record.outcome) && !record.expectation.empty())
+    line("expected", record.expected ? record.expectation : "to fail in another way: " + record.expectation);
+  if (in_full) line("ran", record.implementation);
+  if (in_full) line("stderr", record.output);
+  if (record.shrunk) line("shrunk", record.shrunk->trigger);
+  if (record.shrunk && !record.shrunk->file.empty())
+    line("saved", io::shell_line({"roundoff", "check", record.shrunk->file}));
+  line("kept", record.artifact);
+  return record.replay.empty() ? text : text + "\n  " + io::printable(record.replay);
+}
+
+std::string reach_of(const RunInfo& run) {
+  if (run.threads == 1) return "";
+  return fmt::format(
+      "{} threads {}; {}", run.threads,
+      run.sanitizer == "thread"
+          ? "under ThreadSanitizer: any race that instrumented code runs into is reported"
+          : "without ThreadSanitizer: a race shows only if it spoils a result",
+      run.gil ? "a GIL is on, so only calls that release it overlap" : "no GIL is on, so the calls overlap");
 }
 
 }  // namespace roundoff::report

@@ -1,37 +1,50 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "runner/record.h"
+#include "report/results_file.h"
 
 namespace roundoff::report {
 
-/// A run's outcomes, by operator and dtype.
-class Summary {
- public:
+/// Of some records.
+struct Tally {
   void add(const runner::Record& record);
-
-  int64_t count(cases::Outcome outcome) const { return totals_[static_cast<size_t>(outcome)]; }
-  int64_t failures() const;
-  /// Operators with the same counts share a row.
-  std::string table() const;
+  /// "passed/ran", and whether anything failed.
+  std::string cell() const;
   /// "3120 pass, 4 weak, 1 bug"
   std::string totals() const;
 
- private:
-  using Counts = std::array<int64_t, cases::kOutcomeNames.size()>;
-
-  std::vector<std::string> operators_;  // in the order of the run
-  std::vector<DType> dtypes_;
-  std::map<std::string, std::map<DType, Counts>> counts_;
-  Counts totals_{};
-  int64_t unconfirmed_ = 0;
+  std::map<std::pair<cases::Outcome, std::string>, int64_t> by_label;
+  int64_t passed = 0;
+  int64_t ran = 0;
+  int64_t findings = 0;
+  int64_t proving = 0;  // those that passed or failed
+  int64_t unconfirmed = 0;
+  int64_t unrepeatable = 0;
 };
 
-/// A case's outcome and reason, and for a failure its replay line.
+/// A run's outcomes, by operator and dtype.
+struct Summary {
+  explicit Summary(const std::vector<runner::Record>& records);
+
+  struct Row {
+    std::vector<std::string> cells;  // one for each dtype
+    std::vector<std::string> operators;
+    bool has_findings;
+  };
+
+  std::string table() const;
+
+  std::vector<std::string> dtypes;
+  std::vector<Row> rows;  // operators with the same counts share one; those with findings come last
+  Tally all;
+};
+
+/// A case's outcome and reason, and for a failure its replay line. It is printable.
 std::string describe(const runner::Record& record, bool in_full);
+/// What a run from several threads can prove; empty for any other.
+std::string reach_of(const RunInfo& run);
 
 }  // namespace roundoff::report

@@ -4,13 +4,14 @@
 #include <vector>
 
 #include "cases/catalog/catalog.h"
+#include "runner/record.h"
 
 namespace roundoff::runner {
 
 struct OwnCases {
   std::vector<cases::CatalogCase> cases;
   std::vector<std::string> warnings;
-  std::vector<std::string> errors;  // of modules that could not be stated in some dtype
+  std::vector<Record> errors;  // of modules that could not be stated in some dtype
 };
 
 /// The cases that Python files define. A child process runs the files, and traces their modules.

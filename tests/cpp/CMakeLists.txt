@@ -5,7 +5,7 @@ add_executable(roundoff_tests ${test_sources})
 target_compile_definitions(roundoff_tests PRIVATE ROUNDOFF_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 target_include_directories(roundoff_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(roundoff_tests PRIVATE
-  roundoff roundoff_sample hwy::hwy TBB::tbb fmt::fmt nlohmann_json::nlohmann_json GTest::gmock_main)
+  roundoff_harness roundoff_sample hwy::hwy TBB::tbb GTest::gmock_main)
 gtest_discover_tests(roundoff_tests DISCOVERY_MODE PRE_TEST)
 
 # Installs the package, then builds examples/cpp against it as an outside project and runs its tests.

@@ -52,7 +52,7 @@ TEST(Generate, GivesTheSameBitsOnEveryPlatform) {
       for (const std::byte byte : tensor.bytes()) digest = derived(digest, static_cast<uint64_t>(byte));
     }
   }
-  EXPECT_EQ(digest, 12083323327800721268U);
+  EXPECT_EQ(digest, 2092091612814801120U);
 }
 
 TEST(Generate, KeepsToEachDomain) {

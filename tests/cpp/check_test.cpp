@@ -58,7 +58,7 @@ TEST_P(Verdicts, TellTheThreeKindsApart) {
 
   const Verdict cut = layer.judge(layer.kernel(DType::float32, Layer::kTerms - 1));
   EXPECT_EQ(cut.kind, Kind::bug);
-  EXPECT_EQ(cut.cause, "the last term of the sum in linear is missing");
+  EXPECT_EQ(cut.cause, "the last term of the sum in linear (K=256) is missing");
 }
 
 TEST_P(Verdicts, SeeOneElementThatIsOneUlpOff) {

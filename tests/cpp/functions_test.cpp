@@ -81,7 +81,7 @@ TEST_P(Functions, AJumpWithinReachIsCoveredAndOneBeyondAddsNothing) {
   std::array<double, 3 + kSlack> variance{};
   const Tile<double> operand{x.data(), noise.data()};
   map_kernels<double>().map(node, {}, &operand, {y.data(), variance.data()}, 3);
-  EXPECT_NEAR(variance[0], 1, 0.01);
+  EXPECT_NEAR(variance[0], 0.5, 0.01);  // a near tie is crossed half of the time
   EXPECT_NEAR(kSigmas * std::sqrt(variance[1]), 1.001, 1e-6);
   EXPECT_EQ(variance[2], 0);
 }

@@ -1,35 +1,15 @@
 """roundoff run, list and replay, with sample, a backend in C, and cases of one's own."""
 
-import json
 import os
-import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from test_cli import COMMAND
+from commands import ROOT, results, run
 
 import roundoff
 
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def run(line: str, status: int = 0, python: str = sys.executable) -> subprocess.CompletedProcess[str]:
-    words = shlex.split(line.removeprefix("roundoff "))
-    environment = os.environ | {"ROUNDOFF_PYTHON": python}
-    result = subprocess.run([COMMAND, *words], capture_output=True, text=True, timeout=600, env=environment)
-    assert result.returncode == status, result.stdout[-4000:] + result.stderr
-    return result
-
-
-def results(path: str | Path = "out/results.jsonl") -> list[dict]:
-    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def test_the_default_run_passes_on_sample_without_python():
@@ -175,7 +155,7 @@ def test_cases_of_ones_own():
     Path("own.py").write_text(OWN)
     result = run("run own.py --out out --inject last-bias-missing", 2)
     lines = results()
-    assert {line["op"] for line in lines} == {"own.Block", "own.Stray", "own.lookup"}
+    assert {line["op"] for line in lines} == {"own.Block", "own.Stray", "own.lookup", "own.random"}
     assert {line["dtype"] for line in lines if line["op"] == "own.Block"} == {
         "float32",
         "float16",

@@ -41,12 +41,17 @@ def example(given: Any, dtype: torch.dtype) -> torch.Tensor:
     return tensor.to("cpu", dtype if tensor.is_floating_point() else tensor.dtype, copy=True)
 
 
+def instance(target: Any, definition: Definition, dtype: torch.dtype) -> tuple[Any, tuple[torch.Tensor, ...]]:
+    """The module or function and its examples, the same in every process."""
+    torch.manual_seed(0)  # for the weights
+    fn = target(**definition.init).to(dtype).eval() if isinstance(target, type) else target
+    return fn, tuple(example(given, dtype) for given in definition.inputs)
+
+
 def export(
     target: Any, definition: Definition, dtype: torch.dtype, path: Path, entry: dict[str, Any]
 ) -> None:
-    torch.manual_seed(0)  # for the weights
-    fn = target(**definition.init).to(dtype).eval() if isinstance(target, type) else target
-    inputs = tuple(example(given, dtype) for given in definition.inputs)
+    fn, inputs = instance(target, definition, dtype)
     entry["warnings"] = find_stray_dtypes(fn, inputs, dtype)
     statement = state(fn, inputs, None)
     names = {tensor.data_ptr(): f"input{index}" for index, tensor in enumerate(inputs)}
@@ -65,7 +70,12 @@ def main(folder: Path, files: list[Path]) -> None:
     for file in files:
         for name, target, definition in definitions(file):
             for dtype in definition.dtypes:
-                entry: dict[str, Any] = {"name": name, "dtype": dtype, "warnings": []}
+                entry: dict[str, Any] = {
+                    "name": name,
+                    "source": str(file.resolve()),
+                    "dtype": dtype,
+                    "warnings": [],
+                }
                 try:
                     if any((other["name"], other["dtype"]) == (name, dtype) for other in entries):
                         raise _core.Error("another case has this name")

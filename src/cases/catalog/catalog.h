@@ -13,6 +13,7 @@ struct CatalogCase {
   std::string op;    // its row in a summary: "mm", "module.rope"
   DType dtype;
   Variant variant;
+  std::string origin = {};  // for a user's case, as JSON: where a Python backend finds the module itself
 
   /// Its inputs depend on nothing but its name and `seed`.
   Recipe recipe(uint64_t seed) const;

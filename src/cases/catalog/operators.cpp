@@ -62,6 +62,7 @@ constexpr Entry kEntries[] = {
     {"softplus.beta", "X[m n]", "@(X, 2, 10)", kPlane},
     {"_prelu_kernel", "X[m n] W[n]", "@(X, W)", kPlane},
     {"binary_cross_entropy_with_logits", "X[m n] Y[m n]:probability", "@(X, Y, reduction=0)", kPlane},
+    {"tanh_backward", "G[m n] Y[m n]:unit", "@(G, Y)", kPlane},
     {"glu", "X[m 2*n]", "@(X, -1)", kPlane},
     {"dropout | feature_dropout alpha_dropout feature_alpha_dropout", "X[m n]", "@(X, 0.5, false)", kPlane},
 

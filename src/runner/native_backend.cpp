@@ -1,13 +1,13 @@
-#include "runner/backend.h"
+#include "runner/native_backend.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <chrono>
 #include <deque>
 #include <filesystem>
 
-#include "cases/sizes.h"
+#include "roundoff/error.h"
 
 namespace roundoff::runner {
 namespace {
@@ -17,20 +17,14 @@ using cases::Reply;
 
 std::string text(const char* nullable) { return nullable ? nullable : ""; }
 
-std::set<std::string, std::less<>> word_set(const char* words) {
-  std::set<std::string, std::less<>> set;
-  for (const std::string_view word : cases::split(words ? words : "")) set.emplace(word);
-  return set;
-}
-
-/// An invocation in the C interface's terms, with the memory that those point to.
+/// A case in the C interface's terms, with the memory that those point to.
 class CCase {
  public:
-  explicit CCase(const cases::Invocation& invocation) {
-    auto operand = invocation.operands.begin();
-    for (const Call& call : invocation.graph.calls()) {
+  CCase(const Graph& graph, const Views& inputs, const Views& outputs) {
+    auto input = inputs.begin();
+    for (const Call& call : graph.calls()) {
       if (call.op == "input") {
-        values_.push_back(tensor((operand++)->view()));
+        values_.push_back(tensor(*input++));
         continue;
       }
       std::vector<roundoff_argument>& arguments = arguments_.emplace_back();
@@ -43,10 +37,9 @@ class CCase {
       calls_.push_back({call.op.c_str(), std::ssize(arguments), arguments.data(), std::ssize(call.results),
                         ids(call.results)});
     }
-    for (const Placed& output : invocation.outputs) outputs_.push_back(tensor(output.view()));
-    case_ = {std::ssize(values_), values_.data(),       std::ssize(calls_),
-             calls_.data(),       std::ssize(outputs_), ids(invocation.graph.outputs()),
-             outputs_.data()};
+    for (const TensorView& output : outputs) outputs_.push_back(tensor(output));
+    case_ = {std::ssize(values_),  values_.data(),       std::ssize(calls_), calls_.data(),
+             std::ssize(outputs_), ids(graph.outputs()), outputs_.data()};
   }
 
   const roundoff_case* get() const { return &case_; }
@@ -111,53 +104,48 @@ const roundoff_backend& load_backend(const std::string& path) {
   return *description;
 }
 
-Backend::Backend(const roundoff_backend& description, const std::optional<std::string>& fault)
+NativeBackend::NativeBackend(const roundoff_backend& description, const std::optional<std::string>& fault)
     : description_(description) {
   if (description.version != ROUNDOFF_BACKEND_VERSION) {
-    throw Error(fmt::format("the backend has interface version {}, and this release takes version {}",
+    throw Error(fmt::format("it has interface version {}, and this release takes version {}",
                             description.version, ROUNDOFF_BACKEND_VERSION));
   }
-  if (!description.name || !description.run) throw Error("the backend lacks a name or a run function");
-  operators_ = word_set(description.operators);
-  dtypes_ = word_set(description.dtypes);
-  for (const std::string& dtype : dtypes_) parse_dtype(dtype);
-  if (description.precision) precision_ = parse_precision(description.precision);
-  if (fault &&
-      std::ranges::none_of(faults(), [&](const roundoff_fault& known) { return known.name == *fault; }))
-    throw Error(fmt::format("the backend {} has no fault '{}': see roundoff list faults", name(), *fault));
+  if (!description.name || !description.run) throw Error("it lacks a name or a run function");
+  if (fault && std::none_of(description.faults, description.faults + description.fault_count,
+                            [&](const roundoff_fault& known) { return known.name == *fault; }))
+    throw Error(fmt::format("it has no fault '{}': see roundoff list faults", *fault));
   roundoff_reply reply{};
   if (description.open) state_ = description.open(fault ? fault->c_str() : nullptr, &reply);
-  if (reply.message) throw Error(fmt::format("the backend {} cannot start: {}", name(), reply.message));
+  if (reply.message) throw Error(reply.message);
 }
 
-Backend::~Backend() {
+NativeBackend::~NativeBackend() {
   if (description_.close) description_.close(state_);
 }
 
-std::span<const roundoff_fault> Backend::faults() const {
-  return {description_.faults, description_.faults ? static_cast<size_t>(description_.fault_count) : 0};
-}
-
-std::string Backend::undeclared(const Graph& graph) const {
-  for (const Call& call : graph.calls()) {
-    if (call.op != "input" && !operators_.contains(call.op)) return call.op;
-    for (const Value result : call.results) {
-      if (const std::string_view dtype = roundoff::name(result.dtype()); !dtypes_.contains(dtype))
-        return std::string(dtype);
-    }
-  }
-  return "";
-}
-
-Reply Backend::operator()(const cases::Invocation& invocation) const {
-  if (const std::string missing = undeclared(invocation.graph); !missing.empty())
-    return {.status = Reply::Status::refused,
-            .message = fmt::format("{} does not declare {}", name(), missing)};
+NativeBackend::Answer NativeBackend::run(const Graph& graph, const Views& inputs, const Views& outputs,
+                                         const std::function<void()>& before) const {
+  const CCase test(graph, inputs, outputs);
   roundoff_reply reply{};
-  const int32_t status = description_.run(state_, CCase(invocation).get(), &reply);
-  if (status == ROUNDOFF_RAN) return {.implementation = text(reply.implementation)};
-  return {status == ROUNDOFF_UNSUPPORTED ? Reply::Status::refused : Reply::Status::failed,
-          reply.message ? reply.message : "the backend gave no reason", text(reply.implementation)};
+  if (before) before();
+  const auto start = std::chrono::steady_clock::now();
+  const int32_t status = description_.run(state_, test.get(), &reply);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return {{status == ROUNDOFF_RAN           ? Reply::Status::ran
+           : status == ROUNDOFF_UNSUPPORTED ? Reply::Status::refused
+                                            : Reply::Status::failed,
+           status == ROUNDOFF_RAN ? "" : text(reply.message), text(reply.implementation)},
+          text(reply.fallback),
+          elapsed.count()};
+}
+
+Reply NativeBackend::operator()(const cases::Invocation& invocation) const {
+  const auto views_of = [](const std::vector<Placed>& tensors) {
+    Views views;
+    for (const Placed& tensor : tensors) views.push_back(tensor.view());
+    return views;
+  };
+  return run(invocation.graph, views_of(invocation.operands), views_of(invocation.outputs)).reply;
 }
 
 }  // namespace roundoff::runner
