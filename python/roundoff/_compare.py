@@ -49,10 +49,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         lines = ["you can switch" if self else f"do not switch yet: {'; '.join(self.regressions)}"]
+        before, after = self.old_verdict.mean_error_ulps, self.new_verdict.mean_error_ulps
         lines.append(f"  verdict  {self.old.kind} -> {self.new.kind}")
-        lines.append(
-            f"  error    {self.old_verdict.mean_error_ulps:.3g} -> {self.new_verdict.mean_error_ulps:.3g} ulps in the mean"
-        )
+        lines.append(f"  error    {before:.3g} -> {after:.3g} ulps in the mean")
         lines.append(f"  speed    {self.speedup} that of the old, with its 95% interval")
         for label, inputs in (("lost", self.lost), ("gained", self.gained)):
             if inputs:

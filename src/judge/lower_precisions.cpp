@@ -15,8 +15,8 @@ constexpr double kHopeless = 25;
 // the model's variance is above a right kernel's.
 constexpr double kDeepCost = 1e8;
 constexpr double kDeepMisfit = 4;
-// A lower precision is wide enough to contain many a fault. So it must also fit: the output's squared error,
-// less that of the store, must be at least this part of the luckiest replica's. Candidates are a factor of 4
+// A lower precision is wide enough to contain many a fault. So it must also fit: the output's squared error
+// must be at least this part of the luckiest replica's. Candidates are a factor of 4
 // apart in it, and a kernel may be imprecise in only some of its steps.
 constexpr double kLeastLikeness = 1.0 / 25;
 // A rival explanation wins if it leaves this much less of the output's error than of any replica's.
@@ -80,10 +80,13 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
   const auto suits_winograd = [](const Node& n) {
     return n.window && n.window->kernel == Shape{3, 3} && n.window->stride == Shape{1, 1};
   };
-  if (any(suits_winograd)) {
+  const auto add_winograd = [&] {
     add({Precision::winograd}, "3x3 convolutions use Winograd's F(2x2, 3x3)");
     add({Precision::winograd_4}, "3x3 convolutions use Winograd's F(4x4, 3x3)");
-  }
+  };
+  // A gradient that is scattered with 16-bit sums errs about as much, and is the commoner.
+  const bool is_backward = calls_any(reference, {"convolution_backward"});
+  if (any(suits_winograd) && !is_backward) add_winograd();
   const auto is_single = [&](const Node& n) {
     return n.sums() && plan.node(n.operands[0]).dtype == DType::float32;
   };
@@ -107,6 +110,7 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
   for (int64_t chunk = 256; chunk > 0 && any(is_half_sum); chunk /= 4) {
     add({.precision = Precision::half_sums, .sum_chunk = chunk}, "sums are kept in 16 bits");
   }
+  if (any(suits_winograd) && is_backward) add_winograd();
   return found;
 }
 
@@ -127,7 +131,11 @@ bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std:
   Column nearest = lower.exact();
   for (double& value : nearest) value = round_to(lower.reference().store().dtype, value);
   const double of_store = data.trimmed_error(nearest);
-  if (must_fit && data.trimmed_error(actual) - of_store < kLeastLikeness * (least_misfit - of_store))
+  const double own = data.trimmed_error(actual);
+  // Beside the store's rounding, a slight precision is like any output. So its excess counts too, unless that
+  // is less than one element's.
+  if (must_fit && (own < kLeastLikeness * least_misfit ||
+                   own - of_store + 1 < kLeastLikeness * (least_misfit - of_store)))
     return false;
   return !rival || !(data.share_across(actual, rival->effect) * kRivalLead < least_across - 1e-9);
 }

@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kSampleElements = 1 << 16;
 constexpr double kSampleCost = 2e6;  // operations: about a millisecond for each replica
 constexpr int64_t kLeastRows = 4;
+constexpr int64_t kShortestRun = 64;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Limits, in standard deviations over the replicas. Student's t with so few runs passes 6 about once in 10^4.
@@ -35,7 +36,6 @@ double limit_for(const std::vector<double>& levels, bool correlation) {
 
 /// The rows of `doubted` that float64, with nothing estimated, still finds beyond their allowance.
 std::vector<Range> confirmed_rows(const Reference& reference, const Strided& actual, const Sample& doubted) {
-  constexpr int64_t kShortestRun = 64;
   const int64_t width = reference.plan().last().width();
   const int64_t unit = round_up(kShortestRun, width);
   const Exact exact = doubted.evaluate(reference.precise());
@@ -225,6 +225,8 @@ Examination examine(const Reference& reference, const Strided& actual, const Sur
     suspects.push_back({score.first.begin,
                         std::min({score.first.end, reference.count(), score.first.begin + spread.count()})});
   }
+  // A doubt about one element brings its whole row in.
+  const int64_t row = round_up(kShortestRun, reference.plan().last().width());
   bool first = true;
   for (auto next = survey.doubted.begin(); first || next != survey.doubted.end(); first = false) {
     // Doubts are mostly cleared without replicas, so they are taken until they confirm a quarter of a sample.
@@ -232,7 +234,7 @@ Examination examine(const Reference& reference, const Strided& actual, const Sur
     while (next != survey.doubted.end() && confirmed * 4 < spread.count()) {
       std::vector<Range> batch;
       for (int64_t size = 0; next != survey.doubted.end() && size * 4 < spread.count();
-           size += next++->size())
+           size += std::max(next++->size(), row))
         batch.push_back(*next);
       for (const Range rows : confirmed_rows(reference, actual, Sample(std::move(batch)))) {
         suspects.push_back(rows);

@@ -61,11 +61,17 @@ int add_expectations(const std::filesystem::path& file, const Circumstances& cir
   std::map<std::string, Outcome> outcomes;
   std::map<std::pair<std::string, Outcome>, std::vector<const Record*>> failures;   // by operator
   std::map<std::pair<std::string, std::string>, std::set<std::string>> precisions;  // by remedy and cause
+  // A precision could hide a fault in a case beside it.
+  std::set<std::string> faulty;
+  for (const Record& record : records) {
+    if (!record.verdict.empty() && remedy_of(record).empty()) faulty.insert(patterns_for(record.name).at(1));
+  }
   for (const Record& record : records) {
     outcomes[record.name] = record.outcome;
     // What spoils another case depends on the order, so it cannot be expected.
     if (!is_failure(record.outcome) || record.expected || record.outcome >= Outcome::polluted) continue;
-    if (const std::string remedy = remedy_of(record); remedy.empty()) {
+    if (const std::string remedy = remedy_of(record);
+        remedy.empty() || faulty.contains(patterns_for(record.name).at(1))) {
       failures[{record.op, record.outcome}].push_back(&record);
     } else {
       precisions[{remedy, io::optional_text(io::parse_json(record.verdict), "cause")}].insert(

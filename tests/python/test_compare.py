@@ -22,7 +22,7 @@ def test_a_backend_can_replace_itself():
 
 def test_lost_cases_and_overloads_are_a_regression():
     printed = run("compare sample sample -k mul/float32/m5 --inject output-strides-ignored", 1).stdout
-    assert "overloads lost:\n  mul/float32 out\n" in printed and "do not switch" in printed
+    assert "  mul/float32 out\n" in printed.partition("overloads lost")[2] and "do not switch" in printed
     run(re.search("roundoff replay .*", printed)[0], 1)
 
 

@@ -1,6 +1,9 @@
 """A failing verdict names the fault and where it lies."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -164,3 +167,20 @@ def test_an_overflow_that_float32_hides_in_one_row_of_a_large_output_is_found():
 
     verdict = roundoff.check(widened(fn, x), fn, x)
     assert (verdict.kind, verdict.worst.index[0]) == ("imprecise", 333)
+
+
+def test_one_wrong_element_in_each_long_row_takes_little_memory():
+    script = """
+import resource, numpy as np, roundoff
+x = np.random.default_rng(0).standard_normal((4096, 4096), np.float32).astype(np.float16)
+y = np.exp(x, dtype=np.float32)
+y = (y / y.sum(-1, keepdims=True)).astype(np.float16)
+y[:, -1] = 1
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+roundoff.set_thread_count(2)
+print(roundoff.check(y, "softmax", x, kwargs={"dim": -1}).location)
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    assert "last column" in subprocess.check_output(
+        [sys.executable, "-c", script], text=True, env=environment
+    )

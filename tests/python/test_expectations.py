@@ -96,7 +96,7 @@ def test_a_file_as_windows_saves_it():
 def test_updating_makes_the_run_pass_and_keeps_the_text(fault, kind):
     kept = '# "Ours"\n[[skip]]\ncases = "relu/*"\nreason = "later"'
     Path("known.toml").write_text(kept)
-    command = f"run -k mm/ --inject {fault} --expectations known.toml"
+    command = f"run -k mm/float32/m33 -k mm/float16 --inject {fault} --expectations known.toml"
     run(f"{command} --update-expectations", 1)
     text = Path("known.toml").read_text()
     assert text.startswith(kept) and kind in text

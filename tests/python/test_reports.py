@@ -137,7 +137,19 @@ def test_a_page_of_50000_cases_holds_few_elements(opened):
 
 
 def test_a_backends_text_stays_text(opened):
-    fields = ["case", "op", "dtype", "backend", "reason", "stderr", "stage", "implementation", "fallback", "replay", "artifact"]
+    fields = [
+        "case",
+        "op",
+        "dtype",
+        "backend",
+        "reason",
+        "stderr",
+        "stage",
+        "implementation",
+        "fallback",
+        "replay",
+        "artifact",
+    ]
     Path("r.jsonl").write_text(
         json.dumps(dict.fromkeys(fields, HOSTILE) | {"format": 1, "seed": 0, "outcome": "crash"})
     )

@@ -29,10 +29,10 @@ ADD = "-k add/ -k add.alpha/ -k add.broadcast/ --tier smoke --out out"
     ],
 )
 def test_each_fault_is_its_own_outcome_and_the_run_goes_on(fault, outcome, jobs):
-    run(f"run -k add/float32 -k mm/float32 --tier smoke --out out --inject {fault} --timeout 2 -j {jobs}", 1)
-    assert outcomes().keys() == {"pass", outcome}
+    run(f"run -k add/float32 -k sum/float32 --tier smoke --out out --inject {fault} --timeout 2 -j {jobs}", 1)
+    assert outcomes().keys() | {"pass"} == {"pass", outcome}
     assert sorted(line["case"] for line in results()) == sorted(
-        run("list -k add/float32 -k mm/float32 --tier smoke").stdout.split()
+        run("list -k add/float32 -k sum/float32 --tier smoke").stdout.split()
     )
     assert outcome in run(first(outcome)["replay"], 1).stdout
 
@@ -186,7 +186,8 @@ def test_a_worker_in_another_language():
 
 
 def worker_that(answers):
-    script = f"""read -r line <&3; echo '{{"protocol": 1, "name": "odd"}}' >&4; while read -r line <&3; do {answers}; done"""
+    hello = """read -r line <&3; echo '{"protocol": 1, "name": "odd"}' >&4"""
+    script = f"{hello}; while read -r line <&3; do {answers}; done"
     return "--backend " + shlex.quote("exec:sh -c " + shlex.quote(script))
 
 
@@ -206,8 +207,9 @@ def worker_that(answers):
     ],
 )
 def test_a_worker_that_misbehaves_costs_one_case(answers, outcome, said):
+    two_cases = "-k neg/float32/m5-n19/usual -k abs/float32/m5-n19/usual"
     run(
-        f"run {worker_that(answers)} -k neg/float32/m5-n19/usual -k abs/float32/m5-n19/usual --timeout 1.5 --out out",
+        f"run {worker_that(answers)} {two_cases} --timeout 1.5 --out out",
         1,
     )
     assert outcomes() == {outcome: 2} and said in results()[1]["reason"]

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 
 from roundoff._backends.base import Call, Value
 from roundoff._core import Unsupported
@@ -113,15 +114,15 @@ def aten_step(name: str, arguments: dict[str, Any], device: str, with_out: bool 
 
 
 def _int4_linear(input: torch.Tensor, codes: torch.Tensor, scales: torch.Tensor, zeros: torch.Tensor) -> Any:
-    group = codes.shape[1] // scales.shape[1]
+    rows, group = len(codes), codes.shape[1] // scales.shape[1]
+    # The kernels take output features in multiples of 16.
+    codes, scales, zeros = (F.pad(x, (0, 0, 0, -rows % 16)).contiguous() for x in (codes, scales, zeros))
     both = torch.stack([scales, zeros], -1).transpose(0, 1).contiguous()
     if input.is_cpu:
-        packed = aten._convert_weight_to_int4pack_for_cpu(codes.int().contiguous(), 1)
-        return aten._weight_int4pack_mm_for_cpu(input.contiguous(), packed, group, both)
-    pairs = (codes[:, ::2] << 4 | codes[:, 1::2]).to(torch.uint8).contiguous()
-    return aten._weight_int4pack_mm(
-        input.contiguous(), aten._convert_weight_to_int4pack(pairs, 2), group, both
-    )
+        packed = aten._convert_weight_to_int4pack_for_cpu(codes.int(), 1)
+        return aten._weight_int4pack_mm_for_cpu(input.contiguous(), packed, group, both)[:, :rows]
+    packed = aten._convert_weight_to_int4pack((codes[:, ::2] << 4 | codes[:, 1::2]).to(torch.uint8), 2)
+    return aten._weight_int4pack_mm(input.contiguous(), packed, group, both)[:, :rows]
 
 
 def _on_own_storage(name: str) -> Callable[..., Any]:
@@ -133,14 +134,17 @@ def _on_own_storage(name: str) -> Callable[..., Any]:
 def step_of(call: Call, device: str) -> Step:
     name, arguments = _ALIASES.get(call.op, call.op), dict(call.arguments)
     if name == "int4_linear":
-        rows, terms = arguments["codes"].shape
-        if rows % 16 or not terms:
-            raise Unsupported("PyTorch's int4 kernels take output features in multiples of 16")
+        if 0 in arguments["codes"].shape:
+            raise Unsupported("PyTorch cannot pack an empty int4 weight")
         return Step(_int4_linear, [], arguments)
     if name in ("as_strided", "as_strided_scatter"):
         return Step(_on_own_storage(name), [], arguments)
     if name.endswith("empty_strided"):
         arguments.setdefault("stride", list(torch.empty(arguments["size"], device="meta").stride()))
+    if "kernel_size" in arguments:
+        arguments.setdefault("stride", arguments["kernel_size"])
+    if name == "rms_norm":
+        arguments.setdefault("normalized_shape", list(arguments["input"].shape[-1:]))
     if name == "empty_permuted":
         arguments.setdefault("physical_layout", list(range(len(arguments["size"]))))
     if name.endswith("_no_training"):

@@ -102,7 +102,7 @@ class Program:
 
 
 class Backend:
-    """Subclass it, and run `roundoff run --backend FILE.py:CLASS`. Each `--option` is a keyword of the constructor."""
+    """Subclass it for `roundoff run --backend FILE.py:CLASS`. Each `--option` goes to the constructor."""
 
     name = ""  # by default the class's
     version = ""
@@ -121,7 +121,7 @@ class Backend:
         """Runs the kernel to its end. Override it to write into `outputs`, and then return None."""
         return kernel(*inputs)
 
-    def is_refusal(self, error: Exception) -> bool:
+    def is_refusal(self, error: Exception, program: Program, inputs: Sequence[Any]) -> bool:
         """Whether the error means `unsupported`, as roundoff.Unsupported always does."""
         return False
 

@@ -1,6 +1,5 @@
 """PyTorch's own kernels, on any device."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +10,6 @@ from roundoff._backends.aten import Step, aten_step, step_of
 from roundoff._backends.base import Backend, Kernel, Program, substituted
 from roundoff._core import Error
 
-_REFUSALS = re.compile(
-    "not implemented for|is not supported|does not support|doesn't support|not currently supported",
-    re.IGNORECASE,
-)
 _FALLBACK = "fall back to run on the CPU"
 
 
@@ -54,8 +49,8 @@ class OnTorch(Backend):
     def _launch(self, program: Program, kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
         return kernel(*inputs)
 
-    def is_refusal(self, error: Exception) -> bool:
-        return isinstance(error, NotImplementedError) or bool(_REFUSALS.search(str(error)))
+    def is_refusal(self, error: Exception, program: Program, inputs: Sequence[Any]) -> bool:
+        return isinstance(error, NotImplementedError) or cpu_refuses(program, inputs)
 
     def live_objects(self) -> int:
         return 0 if self.device == "cpu" else torch.accelerator.memory_allocated(self.device)
@@ -93,6 +88,16 @@ class _Calls:
                 )
             )
         return [arrays[value.id] for value in self._program.outputs]
+
+
+def cpu_refuses(program: Program, inputs: Sequence[Any]) -> bool:
+    """What PyTorch's CPU operators reject as an argument, nothing that is built on PyTorch need take."""
+    try:
+        if not program.origin:
+            _Calls(program, "cpu")(*(x.cpu() for x in inputs))
+    except (RuntimeError, IndexError) as error:
+        return "INTERNAL ASSERT" not in str(error)
+    return False
 
 
 class Eager(OnTorch):

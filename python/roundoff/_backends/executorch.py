@@ -18,12 +18,13 @@ import torch
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 
 from roundoff._backends.base import Backend, Kernel, Program
+from roundoff._backends.eager import cpu_refuses
 from roundoff._backends.exported import dense, exported
 from roundoff._core import Error, Unsupported
 
 # The runtime's errors 0x10 and 0x14 are NotSupported and OperatorMissing.
 _REFUSALS = re.compile(
-    r"Missing out variants|not in Core ATen|Aten Canonical|mismatched dtypes|Unhandled dtype|not implemented for"
+    r"Missing out variants|not in Core ATen|Aten Canonical|mismatched dtypes|Unhandled dtype"
     r"|(error|status):? 0x:?1[04]\b",
     re.IGNORECASE,
 )
@@ -66,8 +67,8 @@ class ExecuTorch(Backend):
                     f"its Python runtime lacks {wanted}: give an executor_runner that has it with --runner"
                 )
 
-    def is_refusal(self, error: Exception) -> bool:
-        return bool(_REFUSALS.search(str(error)))
+    def is_refusal(self, error: Exception, program: Program, inputs: Sequence[Any]) -> bool:
+        return bool(_REFUSALS.search(str(error))) or cpu_refuses(program, inputs)
 
     def compile(self, program: Program, inputs: Sequence[Any]) -> Kernel:
         graph, pick = exported(program, inputs)

@@ -51,5 +51,5 @@ class Inductor(OnTorch):
         program.stage("run")
         return lambda *inputs: compiled(*pick(*inputs))
 
-    def is_refusal(self, error: Exception) -> bool:
-        return super().is_refusal(error) or "NoValidChoicesError" in str(error)
+    def is_refusal(self, error: Exception, program: Program, inputs: Sequence[Any]) -> bool:
+        return super().is_refusal(error, program, inputs) or "NoValidChoicesError" in str(error)

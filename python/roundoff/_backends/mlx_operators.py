@@ -93,7 +93,8 @@ def _split(self: Any, split_sizes: list[int], dim: int = 0) -> Any:
     return mx.split(self, [sum(split_sizes[:end]) for end in range(1, len(split_sizes))], dim)
 
 
-_UNARY = "abs sign floor ceil round square reciprocal exp expm1 log log2 log10 log1p sqrt rsqrt sigmoid erf sin cos tan sinh cosh tanh isnan isinf logical_not"
+_UNARY = """abs sign floor ceil round square reciprocal exp expm1 log log2 log10 log1p sqrt rsqrt sigmoid erf
+    sin cos tan sinh cosh tanh isnan isinf logical_not"""
 _BINARY = "maximum minimum remainder logical_and logical_or bitwise_and bitwise_or bitwise_xor matmul"
 _COMPARISONS = {
     "eq": "equal",

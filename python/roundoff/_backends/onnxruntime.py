@@ -12,11 +12,12 @@ import torch
 
 from roundoff import _arrays
 from roundoff._backends.base import Backend, Kernel, Program
+from roundoff._backends.eager import cpu_refuses
 from roundoff._backends.exported import dense, exported
-from roundoff._core import Error, Unsupported
+from roundoff._core import Error
 
 _CPU = "CPUExecutionProvider"
-_REFUSALS = re.compile("NOT_IMPLEMENTED|No ONNX function found|of operator .* is invalid|not implemented for")
+_REFUSALS = re.compile("NOT_IMPLEMENTED|No ONNX function found|of operator .* is invalid")
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
@@ -39,16 +40,14 @@ class OnnxRuntime(Backend):
         }
         short = (provider or "cpu").removesuffix("ExecutionProvider").lower()
         if short not in available:
-            raise Error(
-                f"this build has the providers {', '.join(available)}; pip install one with {provider}, such as onnxruntime-gpu"
-            )
+            raise Error(f"this build has only {', '.join(available)}: pip install one with {provider}")
         self.name = f"onnxruntime:{short}"
         self._provider, self._options = available[short], options
         if short in ("cuda", "tensorrt"):
             self.precision = "tensor-core"
 
-    def is_refusal(self, error: Exception) -> bool:
-        return bool(_REFUSALS.search(str(error)))
+    def is_refusal(self, error: Exception, program: Program, inputs: Sequence[Any]) -> bool:
+        return bool(_REFUSALS.search(str(error))) or cpu_refuses(program, inputs)
 
     def compile(self, program: Program, inputs: Sequence[Any]) -> Kernel:
         graph, pick = exported(program, inputs)
@@ -57,9 +56,7 @@ class OnnxRuntime(Backend):
             converted: Any = torch.onnx.export(graph, verbose=False)
         except torch.onnx.OnnxExporterError as error:  # its own text is only advice
             cause = _causes(error)[-1]
-            raise (Unsupported if self.is_refusal(Exception(cause)) else Error)(
-                f"{type(cause).__name__}: {cause}"
-            ) from None
+            raise Error(f"{type(cause).__name__}: {cause}") from None
         model = converted.model_proto
         path = program.artifact(".onnx")
         onnx.save(model, path)

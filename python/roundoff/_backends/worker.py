@@ -44,6 +44,8 @@ def load(specification: str, options: dict[str, str]) -> Backend:
     if family in FRAMEWORKS:
         # PyTorch reads it on import. Without it a missing MPS kernel would look merely unsupported.
         os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
+        # Between calls the cores are the judge's.
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         module, name = FRAMEWORKS[family]
         try:
             backend: Backend = getattr(importlib.import_module(f"roundoff._backends.{module}"), name)(
@@ -115,9 +117,7 @@ class Copy:
             if got != wanted:
                 raise Error(f"output {index} is {got}, but the computation gives {wanted}")
             if _arrays.is_torch_tensor(output) != _arrays.is_torch_tensor(result):
-                raise Error(
-                    f"output {index} is a {type(result).__name__}, but the inputs were of type {type(output).__name__}"
-                )
+                raise Error(f"output {index} is a {type(result).__name__}: see the backend's `arrays`")
             output[...] = _arrays.as_numpy(result)
         self._lender.take_back()
 
@@ -143,6 +143,7 @@ class Server:
         program, kernel = self._compiled.pop(key, None) or (Program(request, self._scratch, self._send), None)
         if kernel is not None and program.progress:
             self._send(program.progress)
+        copies: list[Copy] = []
         try:
             if self._backend.arrays == "numpy" and any(
                 "float8" in v["dtype"] or v["dtype"] == "bfloat16" for v in request["values"]
@@ -156,7 +157,7 @@ class Server:
                 kernel = self._backend.compile(program, copies[0].inputs)
             reply = kernel if isinstance(kernel, dict) else self._run(program, kernel, copies)
         except Exception as error:
-            reply = self._failure(error)
+            reply = self._failure(error, program, copies)
         # What did not compile is not tried again.
         self._compiled[key] = program, reply if kernel is None else kernel
         if len(self._compiled) > KEPT_PROGRAMS:
@@ -185,8 +186,10 @@ class Server:
             seconds = run(copies[0])
         return {"status": "ran", "seconds": seconds, "live": [live, self._backend.live_objects()]}
 
-    def _failure(self, error: Exception) -> Message:
-        if isinstance(error, Unsupported) or self._backend.is_refusal(error):
+    def _failure(self, error: Exception, program: Program, copies: Sequence[Copy]) -> Message:
+        if isinstance(error, Unsupported) or (
+            copies and self._backend.is_refusal(error, program, copies[0].inputs)
+        ):
             return {"status": "unsupported", "message": described(error)}
         if not isinstance(error, Error):
             traceback.print_exception(error, limit=-8, chain=False)

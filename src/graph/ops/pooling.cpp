@@ -145,13 +145,21 @@ Results largest(const Arguments& a) {
       is_floating(x.dtype()) ? -std::numeric_limits<double>::infinity() : format(x.dtype()).lowest;
   Results results = folded(pool.windowed(lowest), Fold::max);
   if (a.op().starts_with("max") && !a.op().ends_with("indices")) return results;
-  const Expr pick = select_first(tapped(x, pool.taps(), std::nullopt), 1, Fold::max, true);
+  const Expr windows = tapped(x, pool.taps(), std::nullopt);
+  const Expr pick = select_first(windows, 1, Fold::max, true);
   const Shape plane = last_sizes(x, pool.axes());
   const Expr places =
       tapped(reshape(iota(a.program(), element_count(plane)), plane), pool.taps(), std::nullopt);
   Shape spread = pick.shape();
   spread.back() = places.size(-1);
-  results.push_back(reshape(gather(expand(places, spread), -1, pick), results[0].shape()));
+  Expr place = gather(expand(places, spread), -1, pick);
+  if (is_floating(x.dtype())) {
+    // ATen's pools take the first of equal values, but the last NaN.
+    const Expr last_nan =
+        reduce(where(map(Function::isnan, {windows}, DType::boolean), places, like(places, -1)), Fold::max);
+    place = where(map(Function::lt, {last_nan, like(last_nan, 0)}, DType::boolean), place, last_nan);
+  }
+  results.push_back(reshape(place, results[0].shape()));
   return results;
 }
 

@@ -78,17 +78,22 @@ class Resampling {
   /// position.
   Taps slopes(double side) const {
     constexpr double kNudge = 0x1p-8;  // beyond a coordinate's error on axes of up to 2^13
-    Taps moved = taps(side * kNudge);
+    const Taps moved = taps(side * kNudge);
     const Taps still = taps();
-    for (size_t i = 0; i < moved.size(); ++i) {
-      auto& list = moved[i];
-      for (const Tap tap : still[i]) {
-        const auto same = std::ranges::find(list, tap.position, &Tap::position);
-        (same == list.end() ? list.emplace_back(Tap{tap.position, 0}) : *same).weight -= tap.weight;
-      }
-      for (Tap& tap : list) tap.weight /= kNudge;
+    Taps all(moved.size());
+    for (size_t i = 0; i < all.size(); ++i) {
+      // One tap for each position: at a border, large weights that cancel would bring their roundings in.
+      const auto add = [&list = all[i]](const std::vector<Tap>& more, double factor) {
+        for (const Tap tap : more) {
+          const auto same = std::ranges::find(list, tap.position, &Tap::position);
+          (same == list.end() ? list.emplace_back(Tap{tap.position, 0}) : *same).weight +=
+              factor * tap.weight;
+        }
+      };
+      add(moved[i], 1 / kNudge);
+      add(still[i], -1 / kNudge);
     }
-    return moved;
+    return all;
   }
 
   /// Zero, with the error of each coordinate.
