@@ -1,0 +1,20 @@
+"""The entry point. Every pytest run loads it, so it imports the rest only when asked."""
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("roundoff").addoption(
+        "--roundoff",
+        action="store_true",
+        help="judge each failing torch.testing.assert_close as rounding, imprecise or bug",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("roundoff"):
+        from roundoff._pytest.existing_suite import ExistingSuite
+        from roundoff._pytest.summary import Summary
+
+        config.pluginmanager.register(ExistingSuite(), "roundoff-existing-suite")
+        config.pluginmanager.register(Summary(), "roundoff-summary")
