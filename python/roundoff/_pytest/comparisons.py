@@ -15,7 +15,8 @@ from torch.utils._python_dispatch import _disable_current_modes, _get_current_di
 from roundoff._pytest.findings import NOT_JUDGED, Finding, LooseTolerance, worst
 from roundoff._pytest.history import Side
 from roundoff._pytest.naming import CallSite
-from roundoff._pytest.recorder import Recorder, hidden_from_compiler
+from roundoff._pytest.recorder import Recorder
+from roundoff._pytest.transparency import hidden_from_compiler
 
 _MOST_JUDGED = 32  # of one assertion's tensors
 _MOST_LOOSE = 1000  # in one test
@@ -64,7 +65,7 @@ class Comparisons:
 
         hint = self._call_site.named_reference()
         findings = []
-        with _disable_current_modes():  # type: ignore[no-untyped-call]
+        with _disable_current_modes():
             for place, sides in self._mismatches[: _MOST_JUDGED + 1]:
                 if sides:
                     finding = judge(*sides, hint, self.recorder.logs)
@@ -93,22 +94,20 @@ def watch(root: Path) -> Iterator[Comparisons]:
 
     def compare(pair: TensorLikePair) -> None:
         assertion = sys._getframe(2)
-        note = None
-        with _paused(recorder):
-            try:
+        # Whatever the tensors are, taking a note must neither raise nor show in the suite's own modes.
+        try:
+            with _paused(recorder):
                 original(pair)
-                note = comparisons.note_pass
-            except ErrorMeta:
-                note = comparisons.note_failure
-                raise
-            finally:
-                if note:
-                    with suppress(Exception):  # whatever the tensors are, the outcome must stay as it is
-                        note(pair, assertion)
+        except ErrorMeta:
+            with suppress(Exception), torch._C._DisableTorchDispatch():
+                comparisons.note_failure(pair, assertion)
+            raise
+        with suppress(Exception), torch._C._DisableTorchDispatch():
+            comparisons.note_pass(pair, assertion)
 
     hidden_from_compiler(compare)
-    TensorLikePair.compare = compare  # type: ignore[method-assign, assignment]
     recorder.__enter__()  # type: ignore[no-untyped-call]
+    TensorLikePair.compare = compare  # type: ignore[method-assign, assignment]
     try:
         yield comparisons
     finally:

@@ -14,10 +14,15 @@ from roundoff._pytest.findings import NOT_JUDGED, Finding
 if TYPE_CHECKING:
     from roundoff._pytest.comparisons import Comparisons
 
+_NOT_RECORDED = (
+    "nothing was recorded: PyTorch was first imported inside the test, or another dispatch mode was on"
+)
+
 
 class ExistingSuite:
     def __init__(self) -> None:
         self._comparisons: Comparisons | None = None
+        self._obstacle = ""
         self._cleanup = ExitStack()
 
     @pytest.hookimpl(tryfirst=True)
@@ -30,10 +35,17 @@ class ExistingSuite:
 
     def _start(self, config: pytest.Config) -> None:
         # The suite imports PyTorch itself: it may have to set environment variables first.
-        if self._comparisons is None and sys.modules.get("torch"):
+        if self._comparisons or self._obstacle or not (torch := sys.modules.get("torch")):
+            return
+        try:
             from roundoff._pytest.comparisons import watch
 
-            self._comparisons = self._cleanup.enter_context(watch(config.rootpath))
+            if (
+                not torch._C._len_torch_dispatch_stack()
+            ):  # or the suite would pop our mode in place of its own
+                self._comparisons = self._cleanup.enter_context(watch(config.rootpath))
+        except (ImportError, AttributeError) as error:
+            self._obstacle = f"roundoff cannot record with this PyTorch: {error}"
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -67,7 +79,7 @@ class ExistingSuite:
         if not any(_is_assert_close(frame) for frame in frames):
             return None
         if self._comparisons is None:
-            return Finding(NOT_JUDGED, "PyTorch was first imported inside this test")
+            return Finding(NOT_JUDGED, self._obstacle or _NOT_RECORDED)
         return Finding(NOT_JUDGED, "what differs is not the values of two dense tensors")
 
     def pytest_sessionfinish(self) -> None:

@@ -27,13 +27,14 @@ class Origin(Enum):
 class Content:
     """What a storage holds from one write to the next."""
 
-    __slots__ = ("dtype", "is_kept", "origin", "read_out_at", "step", "storage", "time")
+    __slots__ = ("device", "dtype", "is_kept", "origin", "read_out_at", "step", "storage", "time")
 
     def __init__(
-        self, storage: torch.UntypedStorage, dtype: torch.dtype, origin: Origin, step: "Step | None" = None
+        self, storage: torch.UntypedStorage, tensor: torch.Tensor, origin: Origin, step: "Step | None"
     ) -> None:
         self.storage: Callable[[], torch.UntypedStorage | None] = weakref.ref(storage)
-        self.dtype = dtype
+        self.dtype = tensor.dtype
+        self.device = tensor.device
         self.origin = origin
         self.step = step
         self.time = next(_clock)
@@ -71,7 +72,6 @@ class View(NamedTuple):
     stride: tuple[int, ...]
     offset: int
     dtype: torch.dtype
-    device: torch.device
 
     def layout(self) -> Layout:
         return Layout(self.size, self.stride, self.offset)
@@ -94,11 +94,11 @@ class Step:
 
     __slots__ = ("args", "kwargs", "operator", "reads", "results", "writes")
 
-    def __init__(self, operator: Any, args: list[Any], kwargs: dict[str, Any], reads: list[View]) -> None:
+    def __init__(self, operator: Any) -> None:
         self.operator = operator
-        self.args = args
-        self.kwargs = kwargs
-        self.reads = reads  # the arguments whose values matter
+        self.args: list[Any] = []
+        self.kwargs: dict[str, Any] = {}
+        self.reads: list[View] = []  # the arguments whose values matter
         self.results: list[View | None] = []  # None for what is not a new tensor
         self.writes: list[tuple[View, Content]] = []  # each changed argument, and what its storage then held
 

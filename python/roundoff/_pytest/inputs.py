@@ -80,9 +80,10 @@ def may_start_from_a_result(computation: Computation, values: Values) -> bool:
     )
 
 
-def other_draws_numbers(computation: Computation, values: Values) -> bool:
+def other_draws_numbers(computation: Computation, other: Content, values: Values) -> bool:
     own = ancestry(computation.inputs)
-    drawn = (content for content in computation.other if content.origin is Origin.RANDOM)
+    filler = first_source(other)  # of a buffer that a kernel wrote to out of sight
+    drawn = (c for c in computation.other if c.origin is Origin.RANDOM and c is not filler)
     return not all(_has_twin(content, own, values) for content in drawn)
 
 

@@ -46,9 +46,13 @@ def _choose(
         if not isinstance(second, Reference):
             return first, None
         return (second, first) if not named and second.width() > first.width() else (first, second)
-    is_a_property = isinstance(first, NoArithmetic)  # such as rows that sum to one
-    if isinstance(second, Reference) and (is_a_property or (not named and _judges_a_kernel(second))):
-        return second, None
+    if isinstance(second, Reference):
+        if isinstance(first, NoArithmetic):
+            # A property, such as rows that sum to one. It may be meant to hold only roughly, so it is no bug.
+            if second.check(likely.values).kind is Kind.ROUNDING:
+                return second, None
+        elif not named and _judges_a_kernel(second):
+            return second, None
     raise CannotFollow(f"could not follow `{likely.name}`: {first}")
 
 
@@ -64,7 +68,7 @@ def _finding(reference: Reference, rival: Reference | None, recorded: list[Conte
     notes = _notes(reference)
     if verdict.weak:
         return Finding(NOT_JUDGED, "on these inputs rounding could explain even an output of zeros", notes)
-    if verdict.kind is not Kind.ROUNDING and (doubt := _error_left_out(reference, recorded)):
+    if verdict.kind is not Kind.ROUNDING and (doubt := _error_left_out(reference, rival, recorded)):
         return Finding(NOT_JUDGED, f"{doubt}; but for that, the verdict would be {verdict.kind}", notes)
     if verdict.kind is not Kind.BUG and (doubt := _error_let_in(reference, recorded, verdict.kind)):
         return Finding(NOT_JUDGED, doubt, notes)
@@ -106,13 +110,14 @@ def _error_let_in(reference: Reference, recorded: list[Content], kind: Kind) -> 
     return None
 
 
-def _error_left_out(reference: Reference, recorded: list[Content]) -> str | None:
+def _error_left_out(reference: Reference, rival: Reference | None, recorded: list[Content]) -> str | None:
     """An error that the statement leaves out, and for which the kernel would be blamed."""
     computation = reference.computation
     if may_start_from_a_result(computation, reference.values):
         return "the reference starts from data whose making was not seen, and which may be a rounded result"
-    if any(map(_is_quantised, computation.other)) and not any(map(_is_quantised, computation.contents)):
-        return "only the kernel's side is quantised"
+    own, other = (any(map(_is_quantised, side)) for side in (computation.contents, computation.other))
+    if own != other and (other or rival):
+        return "only one side is quantised"
     last_use = max((content.time for content in computation.contents if _takes_a_number(content)), default=0)
     results = descendants(set(computation.inputs), recorded)
     results -= descendants({reference.judged.view.content}, recorded)
@@ -123,7 +128,8 @@ def _error_left_out(reference: Reference, recorded: list[Content]) -> str | None
 
 def _is_quantised(content: Content) -> bool:
     is_narrow = content.dtype.itemsize == 1 and content.dtype != torch.bool
-    return is_narrow and any(is_rounded(source.dtype) for source in content.sources())
+    is_cast = is_narrow and any(is_rounded(source.dtype) for source in content.sources())
+    return is_cast or content.name == "round" or "quantize" in content.name
 
 
 def _takes_a_number(content: Content) -> bool:

@@ -55,18 +55,19 @@ class Reference:
         computation, judged = self.computation, self.judged.view.content
         if judged in computation.inputs and judged.sources() and first_source(judged) is None:
             raise CannotFollow("one side is computed from the other")
-        if not computation.has_arithmetic():
-            if any(content.origin is Origin.OUTSIDE for content in ancestry(computation.unshared)):
-                raise CannotFollow("it comes from NumPy, a file or compiled code, or from before the test")
-            if any(is_rounded(content.dtype) for content in (*computation.inputs, *computation.contents)):
-                raise NoArithmetic("no arithmetic was seen that leads from the inputs to it")
-        if other_draws_numbers(computation, self.values):
+        only_moves = not computation.has_arithmetic()
+        misses_data = other_draws_numbers(computation, judged, self.values)
+        is_from_outside = any(content.origin is Origin.OUTSIDE for content in ancestry(computation.unshared))
+        if is_from_outside and (only_moves or misses_data):
+            raise CannotFollow("it comes from NumPy, a file or compiled code, or from before the test")
+        if only_moves and any(is_rounded(c.dtype) for c in (*computation.inputs, *computation.contents)):
+            raise NoArithmetic("no arithmetic was seen that leads from the inputs to it")
+        if misses_data:
             raise CannotFollow("the other side draws random numbers of its own")
 
     def _stated(self, dtypes: dict[Content, torch.dtype], stored: torch.dtype) -> Statement:
         statement = statement_of(self.side.view, self.computation, dtypes, stored, self.values)
-        steps = filter(None, (content.step for content in self.computation.other))
-        on_cuda = any(view.device.type == "cuda" for step in steps for view in step.reads)
+        on_cuda = any(content.device.type == "cuda" for content in self.computation.other)
         return replace(statement, on_cuda=statement.on_cuda or on_cuda)
 
     def check(self, output: torch.Tensor) -> Verdict:

@@ -72,7 +72,7 @@ class _Replay:
 
     def _traced(self, view: View, layout: Layout, value: Value) -> Traced:
         dtype = getattr(torch, value.dtype)
-        return self.tensors.view(Storage(layout, value), view.layout(), dtype, view.device, None)
+        return self.tensors.view(Storage(layout, value), view.layout(), dtype, view.content.device, None)
 
     def _cast(self, value: Value, dtype: torch.dtype) -> Value:
         name = _arrays.name_of_dtype(dtype)
@@ -130,6 +130,6 @@ class _Replay:
         views = [query, key, given["value"], given.get("attn_mask", given.get("attn_bias"))]
         views = views if gradient is None else [gradient, *views]
         operands: list[object] = [view and self.tensors.read(self.operand(view, finest)) for view in views]
-        options = {name: given[name] for name in ("dropout_p", "is_causal", "scale") if name in given}
+        options = {name: x for name, x in given.items() if name in ("dropout_p", "is_causal", "scale")}
         options["enable_gqa"] = len(query.size) > 2 and query.size[-3] != key.size[-3]
         return [*self.tensors.graph.call("sdpa" if gradient is None else "sdpa_backward", operands, options)]

@@ -61,4 +61,4 @@ class Values:
 
 
 def _blank(view: View) -> torch.UntypedStorage:
-    return torch.zeros(view.layout().extent(), dtype=view.dtype, device=view.device).untyped_storage()
+    return torch.zeros(view.layout().extent(), dtype=view.dtype, device=view.content.device).untyped_storage()
