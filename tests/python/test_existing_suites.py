@@ -136,6 +136,13 @@ def test_the_plugin_does_not_import_pytorch(tmp_path, options):
     assert Run(tmp_path, suite, *options).outcomes == {"test_it": []}
 
 
+def test_it_says_so_when_nothing_was_recorded(tmp_path):
+    suite = (
+        "def test_it():\n    import torch\n    torch.testing.assert_close(torch.ones(2), torch.zeros(2))\n"
+    )
+    assert "not judged: nothing was recorded" in Run(tmp_path, suite, "--roundoff").failures["test_it"]
+
+
 def test_what_is_kept_is_bounded(monkeypatch):
     monkeypatch.setattr(Log, "MOST_BYTES", 40_000)
     monkeypatch.setattr(Log, "MOST_CONTENTS", 100)
@@ -650,6 +657,7 @@ def test_the_fused_transformer_layer():
 
 def test_operators_that_call_others():
     x = torch.randn(3, 3)
+    torch.ones(2).copy_(3)
     increment_(x)
     with torch.autocast("cpu", torch.bfloat16):
         print("seen:", square(x).dtype, x._version > 0)

@@ -1,5 +1,7 @@
 """pytest's hooks for `--roundoff`. They add to reports, and never touch an outcome."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -40,9 +42,8 @@ class ExistingSuite:
         try:
             from roundoff._pytest.comparisons import watch
 
-            if (
-                not torch._C._len_torch_dispatch_stack()
-            ):  # or the suite would pop our mode in place of its own
+            # With a mode of the suite's beneath it, ours would be popped in that one's place.
+            if not torch._C._len_torch_dispatch_stack():
                 self._comparisons = self._cleanup.enter_context(watch(config.rootpath))
         except (ImportError, AttributeError) as error:
             self._obstacle = f"roundoff cannot record with this PyTorch: {error}"

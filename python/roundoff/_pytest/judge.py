@@ -2,6 +2,7 @@
 
 import warnings
 
+import pytest
 import torch
 
 from roundoff import _arrays, _core
@@ -22,7 +23,7 @@ def judge(actual: Side, expected: Side, named: str | None, logs: list[Log]) -> F
             return _finding(reference, rival, recorded)
         except CannotFollow as refusal:
             return Finding(NOT_JUDGED, str(refusal))
-        except Exception as error:  # the run must go on
+        except (Exception, pytest.fail.Exception) as error:  # the run must go on, after a timeout too
             return Finding(NOT_JUDGED, f"roundoff failed with {error!r}")
 
 

@@ -61,17 +61,19 @@ class Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if plan.is_skipped:
             return plan.run(*args, **kwargs)
-        step = Step(func)
+        # Recording must never raise into the suite. What is left without a history counts as made outside.
+        step, is_noted = Step(func), True
         try:
             self._before(plan, step, args, kwargs)
-        except (TypeError, RuntimeError):  # a subclass, or a layout without storage
-            return plan.run(*args, **kwargs)
+        except Exception:  # a subclass, or a layout without storage
+            is_noted = False
         is_complex = step.reads and step.reads[0].dtype.is_complex
         result = (plan.run_complex if is_complex else plan.run)(*args, **kwargs)
-        try:  # noqa: SIM105 (suppress() would add a tenth to the cost)
-            self._after(plan, step, args, kwargs, result)
-        except (TypeError, RuntimeError):
-            pass  # what has no history counts as made outside
+        try:
+            if is_noted:
+                self._after(plan, step, args, kwargs, result)
+        except Exception:
+            pass
         return result
 
     def _before(self, plan: Plan, step: Step, args: Any, kwargs: dict[str, Any]) -> None:
@@ -124,7 +126,7 @@ class Recorder(TorchDispatchMode):
             before.content.move_to(None)
         if tensor.nbytes < storage.nbytes():
             step.reads.append(before)
-        elif plan.is_copy and _copies_bytes(step.reads[0], before):
+        elif plan.is_copy and step.reads and _copies_bytes(step.reads[0], before):
             storage.__dict__[_HISTORY] = step.reads[0].content
             return
         step.writes.append((before, self._made(plan, step, storage, tensor)))

@@ -17,6 +17,7 @@ from roundoff._torch.tensors import Layout, Storage, Tensors, Traced
 from roundoff._torch.tracer import Tracer
 
 _MOST_STEPS = 5000
+_MOST_ELEMENTS = 1 << 30
 
 
 def statement_of(
@@ -29,9 +30,11 @@ def statement_of(
     """`result` in the dtype `stored`, with no step finer than `dtypes` says."""
     if len(computation.contents) > _MOST_STEPS:
         raise CannotFollow(f"it has more than {_MOST_STEPS} steps")
+    steps = {content.step: dtypes[content] for content in computation.contents if content.step}
+    if sum(view.size.numel() for step in steps for view in step.results if view) > _MOST_ELEMENTS:
+        raise CannotFollow("its steps have more than a billion elements")
     replay = _Replay(set(computation.inputs), values)
-    for step, finest in {content.step: dtypes[content] for content in computation.contents}.items():
-        assert step
+    for step, finest in steps.items():
         replay.trace(step, finest)
     tensors = replay.tensors
     output = tensors.call("to", tensors.read(replay.operand(result)), _arrays.name_of_dtype(stored))

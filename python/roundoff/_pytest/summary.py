@@ -1,5 +1,7 @@
 """The end of the run: failures sorted by verdict, and tolerances that would let zeros through."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 
 import pytest
