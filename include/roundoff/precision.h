@@ -26,6 +26,7 @@ enum class Precision : uint32_t {
   winograd = 1U << 12,           // 3x3 convolutions by F(2x2, 3x3)
   winograd_4 = 1U << 13,         // the same by F(4x4, 3x3)
   flash_backward = 1U << 14,     // attention's backward pass takes rowsum(dO * O) for rowsum(dP * P)
+  rounded_counts = 1U << 15,     // a mean multiplies by 1 / N, rounded to 16 bits
 };
 
 constexpr Precision operator|(Precision a, Precision b) {

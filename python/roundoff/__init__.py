@@ -1,33 +1,21 @@
 """Is it rounding, or a bug? Judges a kernel's output without a hand-picked tolerance."""
 
-from roundoff._backends.base import Backend, Program
-from roundoff._cases import case
-from roundoff._compare import Comparison, compare
-from roundoff._core import Error, Unsupported, operator_names, set_thread_count
-from roundoff._probe import probe
-from roundoff._probe_report import ProbeReport
-from roundoff._verbs import Expected, Tolerance, assert_correct, check, check_layers, exact, expect
-from roundoff._verdict import Kind, Verdict
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Backend",
-    "Comparison",
-    "Error",
-    "Expected",
-    "Kind",
-    "ProbeReport",
-    "Program",
-    "Tolerance",
-    "Unsupported",
-    "Verdict",
-    "assert_correct",
-    "case",
-    "check",
-    "check_layers",
-    "compare",
-    "exact",
-    "expect",
-    "operator_names",
-    "probe",
-    "set_thread_count",
-]
+if TYPE_CHECKING:
+    from roundoff._api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        # Every pytest run imports this package for its plugin, and must not pay for NumPy and the core.
+        if name.startswith("_") and name != "__all__":
+            raise AttributeError(f"module 'roundoff' has no attribute '{name}'")
+        api = import_module("roundoff._api")
+        globals().update({key: getattr(api, key) for key in api.__all__}, __all__=api.__all__)
+        if name not in globals():
+            raise AttributeError(f"module 'roundoff' has no attribute '{name}'")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

@@ -50,7 +50,8 @@ struct RunArguments {
 Status run_cases(const RunArguments& arguments);
 Status run_on_cluster(const RunArguments& arguments);
 Status replay_case(const RunArguments& arguments);
-/// Reads a case's name from each line of the input, and prints its record.
+/// Lists the cases. Then it reads a name from each line of the input, and prints that case's record. All is
+/// JSON.
 Status serve_cases(const RunArguments& arguments);
 Status list(RunArguments arguments);
 Status report_results(const RunArguments& arguments);

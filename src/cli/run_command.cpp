@@ -9,6 +9,7 @@
 
 #include "cases/random.h"
 #include "cli/session.h"
+#include "io/json.h"
 #include "io/text.h"
 #include "report/progress.h"
 #include "report/summary.h"
@@ -165,7 +166,18 @@ Status serve_cases(const RunArguments& arguments) {
   const Collected collected = collect(arguments, selection_of(arguments));
   std::map<std::string, const CatalogCase*> by_name;
   for (const CatalogCase& test : collected.cases) by_name[test.name] = &test;
-  for (std::string name; std::getline(std::cin, name);) {
+  // First come the records that belong to no case, then the names of the cases, and then an empty line.
+  std::vector<Record> of_the_run = stale_entries(arguments, session.plan.expectations, collected.cases);
+  of_the_run.insert(of_the_run.end(), collected.errors.begin(), collected.errors.end());
+  for (Record& record : of_the_run) {
+    record.explanation = report::describe(record, true);
+    print_line(report::to_line(record, session.run_info()));
+  }
+  std::string names;
+  for (const CatalogCase& test : collected.cases) names += io::dump(test.name) + '\n';
+  print_line(names);
+  for (std::string line; std::getline(std::cin, line);) {
+    const std::string name = io::as_string(io::parse_json(line));
     if (!by_name.contains(name)) throw Error(fmt::format("there is no case '{}'", name));
     Record record = session.finished(*by_name[name], session.lane.run(*by_name[name]));
     if (record.outcome != cases::Outcome::pass || record.is_finding())

@@ -63,7 +63,7 @@ inline Expr operator*(Expr a, double b) { return b == 1 ? a : a * like(a, b); }
 inline Expr operator/(Expr a, double b) { return b == 1 ? a : a / like(a, b); }
 inline Expr operator<(Expr a, double b) { return a < like(a, b); }
 inline Expr operator>(Expr a, double b) { return like(a, b) < a; }
-/// `x` times a factor that comes from counting, and so is never rounded to 16 bits.
+/// `x` times a factor that comes from counting, and so is rounded to 16 bits only under `rounded-counts`.
 Expr times_exactly(Expr x, double factor);
 
 /// `x` plus `error`, whose exact value is zero.

@@ -168,6 +168,8 @@ Expr operator/(Expr a, Expr b) {
 
 Expr times_exactly(Expr x, double factor) {
   if (factor == 1) return x;
+  if (x.program().rounds_counts && is_16_bit_float(x.dtype()) && factor >= format(x.dtype()).min_normal())
+    factor = round_to(x.dtype(), factor);
   const Expr wide = constant(x.program(), factor, promote(x.dtype(), DType::float32));
   return append_map(Function::mul, {x, wide}, x.dtype());
 }

@@ -181,6 +181,7 @@ Program lower(std::span<const Call> calls, std::span<const Value> outputs, std::
     throw Error(fmt::format("the graph takes {} inputs, but got {}", declared, inputs.size()));
   }
   Program program;
+  program.rounds_counts = has(precision, Precision::rounded_counts);
   std::vector<int> nodes;
   int bound = 0;
   for (size_t index = 0; index < calls.size(); ++index) {

@@ -95,6 +95,7 @@ struct Program {
   std::deque<Node> nodes;  // a deque, so that builders can keep references
   std::vector<int> outputs;
   int current_call = -1;
+  bool rounds_counts = false;
 };
 
 }  // namespace roundoff

@@ -234,7 +234,9 @@ class Catalogue {
       if (counts && std::abs(other - count) > 0.5) {
         return fmt::format("{} divides by {:.0f}, not {:.0f}", op, other, count);
       }
-      return fmt::format("{} matches the constant {:.4g}, not {:.4g}", op, number * (1 + amount), number);
+      const int digits = std::abs(amount) < 2e-3 ? 7 : 4;
+      return fmt::format("{0} matches the constant {1:.{3}g}, not {2:.{3}g}", op, number * (1 + amount),
+                         number, digits);
     });
   }
 

@@ -168,14 +168,6 @@ void classify(Verdict& verdict, const Reference& reference, const Strided& actua
 Verdict judge(const Reference& reference, const TensorView& view) {
   const Strided actual(view);
   Trial trial(reference, actual);
-  for (const Precision formula :
-       trial.slow.objection ? equal_formulas(reference) : std::vector<Precision>()) {
-    Verdict other = judge(
-        Reference(reference.problem(), reference.output(), {reference.conditions().precision | formula}),
-        view);
-    other.cause = fmt::format("it follows the formula \"{}\"", to_string(formula));
-    if (other.passed) return other;
-  }
   Verdict verdict = measured(reference, trial);
   std::optional<Ensemble>& ensemble = trial.slow.ensemble;
 
@@ -186,6 +178,14 @@ Verdict judge(const Reference& reference, const TensorView& view) {
     signature = find_signature(*ensemble, actual, trial.slow.objection.has_value());
   }
   if (trial.slow.objection || signature) {
+    for (const Precision formula : equal_formulas(reference)) {
+      const Reference other(reference.problem(), reference.output(),
+                            {reference.conditions().precision | formula});
+      if (Trial(other, actual).slow.objection) continue;
+      Verdict by_formula = judge(other, view);
+      by_formula.cause = fmt::format("it follows the formula \"{}\"", to_string(formula));
+      if (by_formula.passed) return by_formula;
+    }
     classify(verdict, reference, actual, trial, std::move(signature));
     return verdict;
   }

@@ -165,6 +165,8 @@ std::vector<Precision> equal_formulas(const Reference& reference) {
   if (calls_any(reference, {"sdpa_backward"})) found.push_back(Precision::flash_backward);
   if (calls_any(reference, {"batch_norm"}) && calls_any(reference, {"conv", "linear", "mm"}))
     found.push_back(Precision::folded_batch_norm);
+  if (is_16_bit_float(reference.store().dtype) && calls_any(reference, {"mean", "avg_pool", "var", "std"}))
+    found.push_back(Precision::rounded_counts);
   std::erase_if(found, [&](Precision formula) { return has(reference.conditions().precision, formula); });
   return found;
 }

@@ -231,3 +231,10 @@ def test_top_k_may_break_ties_either_way_but_not_repeat_or_reorder():
     expected = roundoff.expect(lambda x: x.topk(3), x)
     picks = {(1, 2, 4): True, (2, 1, 4): True, (1, 1, 4): False, (4, 1, 2): False, (1, 2, 0): False}
     assert {p: bool(expected.check((torch.tensor([7.0, 7, 5]), torch.tensor(p)))) for p in picks} == picks
+
+
+def test_a_mean_may_multiply_by_a_rounded_reciprocal():
+    x = randn(4096, 3)
+    sums = x.float().sum(-1).half()
+    assert roundoff.check(sums * torch.tensor(1 / 3).half(), lambda x: x.mean(-1), x)
+    assert roundoff.check(sums * torch.tensor(0.333).half(), lambda x: x.mean(-1), x).kind == "bug"

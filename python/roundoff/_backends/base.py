@@ -84,7 +84,7 @@ class Program:
         """
         from roundoff._backends.modules import module_of
 
-        return module_of(self, device)
+        return module_of(self, device, {})
 
     def stage(self, name: str) -> None:
         """Says what happens next. A failure, a crash or a timeout is reported with it."""

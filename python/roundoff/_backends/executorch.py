@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 
@@ -41,6 +42,22 @@ def _partitioners(delegate: str) -> list[Any]:
 
         return [MetalPartitioner([MetalBackend.generate_method_name_compile_spec("forward")])]
     return []
+
+
+def _weights(program: Program) -> list[int]:
+    """XNNPACK takes an operator only if these inputs are constants."""
+    names = ("weight", "bias", "running_mean", "running_var")
+    fixed = [
+        call.arguments.get(name)
+        for call in program.calls
+        if call.op.startswith(("conv", "linear", "batch_norm", "_prelu")) and "backward" not in call.op
+        for name in names
+    ]
+    return [place for place, value in enumerate(program.inputs) if value in fixed]
+
+
+def _bytes_of(tensor: torch.Tensor) -> Any:
+    return tensor.view(-1).view(torch.uint8).numpy() if tensor.numel() else np.empty(0, np.uint8)
 
 
 class ExecuTorch(Backend):
@@ -71,7 +88,24 @@ class ExecuTorch(Backend):
         return bool(_REFUSALS.search(str(error))) or cpu_refuses(program, inputs)
 
     def compile(self, program: Program, inputs: Sequence[Any]) -> Kernel:
-        graph, pick = exported(program, inputs)
+        constants = _weights(program) if self._delegate == "xnnpack" and not program.origin else []
+        if not constants:
+            return self._compiled(program, inputs, [])
+        kernels: dict[bytes, Kernel] = {}
+        lock = threading.Lock()
+
+        def with_these_weights(*inputs: torch.Tensor) -> Any:
+            key = b"".join(_bytes_of(x).tobytes() for x in dense([inputs[place] for place in constants]))
+            with lock:
+                if key not in kernels:
+                    kernels.clear()
+                    kernels[key] = self._compiled(program, inputs, constants)
+            return kernels[key](*inputs)
+
+        return with_these_weights
+
+    def _compiled(self, program: Program, inputs: Sequence[Any], constants: list[int]) -> Kernel:
+        graph, pick = exported(program, inputs, constants)
         program.stage("lower")
         edge = to_edge_transform_and_lower(
             graph,
@@ -111,7 +145,7 @@ class ExecuTorch(Backend):
             with tempfile.TemporaryDirectory(dir=path.parent) as name:
                 folder = Path(name)
                 for index, x in enumerate(inputs):
-                    x.reshape(-1).view(torch.uint8).numpy().tofile(folder / f"{index}.in")
+                    _bytes_of(x).tofile(folder / f"{index}.in")
                 files = ",".join(f"{index}.in" for index in range(len(inputs)))
                 command = [
                     os.path.abspath(str(self._runner)),
@@ -145,5 +179,5 @@ def _read(path: Path, value: Any) -> torch.Tensor:
     tensor = torch.empty(value.shape, dtype=getattr(torch, value.dtype))
     if not path.is_file() or path.stat().st_size != tensor.nbytes:
         raise Error(f"the runner did not write {tensor.nbytes} bytes to {path.name}")
-    tensor.view(-1).view(torch.uint8).numpy()[:] = memoryview(path.read_bytes())
+    _bytes_of(tensor)[:] = memoryview(path.read_bytes())
     return tensor

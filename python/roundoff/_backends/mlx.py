@@ -44,6 +44,9 @@ class Mlx(Backend):
         self.name = f"mlx:{device}"
         mx.set_default_device(getattr(mx, device))
 
+    def is_refusal(self, error: Exception, program: Program, inputs: Sequence[Any]) -> bool:
+        return isinstance(error, ValueError) and str(error).startswith("[")  # as in "[max] Cannot ..."
+
     def compile(self, program: Program, inputs: Sequence[Any]) -> Kernel:
         for call in program.calls:
             try:

@@ -45,11 +45,16 @@ def _own_module(origin: Any, device: str) -> tuple[nn.Module, Picker]:
     return (fn if isinstance(fn, nn.Module) else _Function(fn)).to(device).requires_grad_(False).eval(), pick
 
 
-def module_of(program: Program, device: str) -> tuple[nn.Module, Picker]:
+def module_of(program: Program, device: str, constants: dict[int, torch.Tensor]) -> tuple[nn.Module, Picker]:
     if program.origin:
         return _own_module(program.origin, device)
     graph = fx.Graph()
-    nodes: dict[int, Any] = {value.id: graph.placeholder(f"x{value.id}") for value in program.inputs}
+    root = nn.Module()
+    varying = [place for place in range(len(program.inputs)) if place not in constants]
+    nodes: dict[int, Any] = {program.inputs[place].id: graph.placeholder(f"x{place}") for place in varying}
+    for place, constant in constants.items():
+        root.register_parameter(f"w{place}", nn.Parameter(constant, requires_grad=False))
+        nodes[program.inputs[place].id] = graph.get_attr(f"w{place}")
     for call in program.calls:
         target, args, kwargs = step_of(call, device)
         node = graph.call_function(
@@ -62,4 +67,4 @@ def module_of(program: Program, device: str) -> tuple[nn.Module, Picker]:
         for index, value in enumerate(call.results):
             nodes[value.id] = graph.call_function(operator.getitem, (node, index)) if is_several else node
     graph.output(tuple(nodes[value.id] for value in program.outputs))
-    return fx.GraphModule(nn.Module(), graph).eval(), lambda *inputs: inputs
+    return fx.GraphModule(root, graph).eval(), lambda *inputs: tuple(inputs[place] for place in varying)

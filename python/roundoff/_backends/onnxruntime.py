@@ -9,12 +9,15 @@ import onnx
 import onnxruntime as ort
 import onnxscript  # noqa: F401 (the exporter needs it, and the backend must not start without)
 import torch
+from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 from roundoff import _arrays
 from roundoff._backends.base import Backend, Kernel, Program
 from roundoff._backends.eager import cpu_refuses
-from roundoff._backends.exported import dense, exported
+from roundoff._backends.exported import dense, exported, remember
 from roundoff._core import Error
+
+remember(ONNXRegistry, "from_torchlib")
 
 _CPU = "CPUExecutionProvider"
 _REFUSALS = re.compile("NOT_IMPLEMENTED|No ONNX function found|of operator .* is invalid")

@@ -1,6 +1,7 @@
 """The worker's side of docs/protocol.md, for a Backend: `python -m roundoff._backends.worker BACKEND`."""
 
 import ctypes
+import gc
 import importlib
 import json
 import mmap
@@ -215,6 +216,7 @@ def main(specification: str) -> None:
         try:
             backend = load(specification, greeting["options"])
             server = Server(backend, Path(greeting["scratch"]), send)
+            gc.freeze()  # a framework is millions of objects, which need not be searched again and again
             send(hello(backend))
         except Exception as error:
             send({"error": described(error)})
