@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "cli/check_command.h"
+#include "cli/new_command.h"
 #include "cli/run_command.h"
 #include "cli/terminal.h"
 
@@ -115,6 +116,8 @@ Status run(int argc, char** argv) {
   add_check_command(app, arguments);
   RunArguments run_arguments;
   add_catalog_commands(app, run_arguments);
+  NewArguments new_arguments;
+  add_new_command(app, new_arguments);
   try {
     app.parse(argc, argv);
     // Demanded only now, so that a mistyped subcommand is named as such.
@@ -129,6 +132,7 @@ Status run(int argc, char** argv) {
   if (app.got_subcommand("run")) return run_cases(run_arguments);
   if (app.got_subcommand("replay")) return replay_case(run_arguments);
   if (app.got_subcommand("list")) return list(run_arguments);
+  if (app.got_subcommand("new")) return new_project(new_arguments);
   return run_check(arguments);
 }
 
