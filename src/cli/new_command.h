@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/terminal.h"
+#include "scaffold/request.h"
 
 namespace CLI {
 class App;
@@ -12,10 +13,8 @@ class App;
 namespace roundoff::cli {
 
 struct NewArguments {
-  std::string op;
-  std::string target = "cpu";
+  scaffold::Request request;
   std::optional<std::string> folder;
-  bool with_torch = false;
 };
 
 void add_new_command(CLI::App& app, NewArguments& arguments);

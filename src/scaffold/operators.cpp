@@ -74,7 +74,8 @@ constexpr Operator kOperators[] = {
     softmax("log_softmax", "x - largest - log(total)"),
     norm("layer_norm", "(x - mean) * scale",
          "Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05"),
-    norm("rms_norm", "x * scale", "Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None"),
+    norm("rms_norm", "x * scale",
+         "Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None"),
     product("mm", "Tensor self, Tensor mat2", "tensor(5, 19), tensor(19, 7)"),
     product("bmm", "Tensor self, Tensor mat2", "tensor(2, 5, 19), tensor(2, 19, 7)"),
     product("matmul", "Tensor self, Tensor other", "tensor(2, 1, 5, 19), tensor(3, 19, 7)"),
@@ -89,7 +90,7 @@ const Operator& find_operator(std::string_view name) {
   if (found != std::end(kOperators)) return *found;
   std::string names;
   for (const Operator& known : kOperators) names += fmt::format(" {}", known.name);
-  throw Error(fmt::format("there is no template for '{}'; start from the nearest of:{}", name, names));
+  throw Error(fmt::format("there is no template for '{}': give --like the nearest of{}", name, names));
 }
 
 std::string list_operators() {

@@ -10,7 +10,8 @@ struct Operator {
   std::string_view name;
   /// The folder under templates/families.
   std::string_view family;
-  /// Its parameters, as ATen writes them. `Tensor|Scalar` is a tensor for which the catalog also gives numbers.
+  /// Its parameters, as ATen writes them. `Tensor|Scalar` is a tensor for which the catalog also gives
+  /// numbers.
   std::string_view schema;
   /// The C expression that sets it apart within its family.
   std::string_view formula;

@@ -46,7 +46,8 @@ void write_new(const fs::path& path, std::string_view text) {
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   const io::FileHandle file(error ? nullptr : std::fopen(path.c_str(), "wbx"));
-  if (file && std::fwrite(text.data(), 1, text.size(), file.get()) == text.size() && std::fflush(file.get()) == 0)
+  if (file && std::fwrite(text.data(), 1, text.size(), file.get()) == text.size() &&
+      std::fflush(file.get()) == 0)
     return;
   if (!error) error.assign(errno, std::generic_category());
   throw Error(fmt::format("cannot write {}: {}", path.string(), error.message()));
@@ -54,8 +55,10 @@ void write_new(const fs::path& path, std::string_view text) {
 
 }  // namespace
 
-std::vector<ProjectFile> project_files(const Operator& op, std::string_view target, bool with_torch) {
-  Vocabulary vocabulary = vocabulary_for(op, target, with_torch);
+std::vector<ProjectFile> project_files(const Request& request) {
+  Vocabulary vocabulary = vocabulary_for(request);
+  const std::string& target = request.target;
+  const std::string& family = vocabulary.words.at("family");
   std::vector<ProjectFile> files;
   const auto add_as = [&](const std::string& path, const std::string& source, std::string_view role = {}) {
     files.push_back({path, expand(source + ".in", vocabulary), role});
@@ -65,13 +68,13 @@ std::vector<ProjectFile> project_files(const Operator& op, std::string_view targ
   add("dispatch/backend.cpp", "registers it with roundoff");
   add("dispatch/call_reader.h");
   files.push_back({"dispatch/roundoff_backend.h", std::string(embedded_text("include/roundoff/backend.h"))});
-  if (with_torch) {
+  if (request.with_torch) {
     add("dispatch/torch.cpp", "registers it with PyTorch");
     add("dispatch/torch.cmake");
     add("dispatch/test_torch.py");
   }
 
-  add_as(vocabulary.words.at("kernel_file"), fmt::format("families/{}/kernel", op.family), "the kernel");
+  add_as(vocabulary.words.at("kernel_file"), fmt::format("families/{}/kernel", family), "the kernel");
   add_as("kernel/prelude.h", fmt::format("targets/{}/prelude", target));
   add("kernel/plan.h");
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scaffold/operators.h"
+#include "scaffold/request.h"
 
 namespace roundoff::scaffold {
 
@@ -16,7 +16,7 @@ struct ProjectFile {
   std::string_view role = {};
 };
 
-std::vector<ProjectFile> project_files(const Operator& op, std::string_view target, bool with_torch);
+std::vector<ProjectFile> project_files(const Request& request);
 
 /// Writes nothing if anything in `folder` is in the way of a file.
 void write_project(const std::vector<ProjectFile>& files, const std::filesystem::path& folder);

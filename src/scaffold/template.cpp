@@ -58,8 +58,8 @@ std::string expand_text(std::string_view text, Vocabulary& vocabulary) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     if (const auto facts = directive(line, "if")) {
-      taken.push_back(std::ranges::any_of(cases::split(*facts),
-                                          [&](std::string_view fact) { return vocabulary.facts.contains(fact); }));
+      taken.push_back(std::ranges::any_of(
+          cases::split(*facts), [&](std::string_view fact) { return vocabulary.facts.contains(fact); }));
     } else if (line == "@else@" && !taken.empty()) {
       taken.back().flip();
     } else if (line == "@end@" && !taken.empty()) {

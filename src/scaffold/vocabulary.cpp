@@ -9,6 +9,8 @@
 
 #include "cases/sizes.h"
 #include "roundoff/error.h"
+#include "roundoff/graph.h"
+#include "scaffold/operators.h"
 
 namespace roundoff::scaffold {
 namespace {
@@ -142,16 +144,23 @@ void add_torch_words(Vocabulary& vocabulary, const Operator& op, const Parameter
 
 }  // namespace
 
-Vocabulary vocabulary_for(const Operator& op, std::string_view target, bool with_torch) {
+Vocabulary vocabulary_for(const Request& request) {
+  const Operator& op = find_operator(request.like.value_or(request.op));
+  // Besides having no cases, any other text might not be a name in C++ or CMake.
+  if (std::ranges::count(operator_names(), request.op) == 0)
+    throw Error(
+        fmt::format("unknown operator '{}': expected the ATen name of one in roundoff list", request.op));
+  const std::string_view target = request.target;
   if (std::ranges::count(kTargets, target) == 0)
     throw Error(fmt::format("unknown target '{}': expected one of {}", target, fmt::join(kTargets, ", ")));
   Vocabulary vocabulary;
-  for (const auto& [name, value] : {std::pair{"op", op.name}, {"family", op.family}, {"target", target}}) {
-    vocabulary.words[name] = value;
-    vocabulary.facts.insert(fmt::format("{}={}", name, value));
-  }
-  vocabulary.words["formula"] = op.formula;
-  if (with_torch) vocabulary.facts.insert("torch");
+  vocabulary.words = {{"op", request.op},
+                      {"family", std::string(op.family)},
+                      {"target", request.target},
+                      {"formula", std::string(op.formula)}};
+  vocabulary.facts = {fmt::format("like={}", op.name), fmt::format("family={}", op.family),
+                      fmt::format("target={}", target)};
+  if (request.with_torch) vocabulary.facts.insert("torch");
   if (target != "cpu") vocabulary.facts.insert("staged");
   if (target == "cpu" || target == "cuda") vocabulary.facts.insert("compiled_ahead");
   expand(fmt::format("targets/{}/words.in", target), vocabulary);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "scaffold/operators.h"
+#include "scaffold/request.h"
 #include "scaffold/template.h"
 
 namespace roundoff::scaffold {
 
 /// The words and facts that the templates use, which mostly follow from the operator's schema.
-/// Throws for an unknown target.
-Vocabulary vocabulary_for(const Operator& op, std::string_view target, bool with_torch);
+/// Throws if the request names something unknown.
+Vocabulary vocabulary_for(const Request& request);
 
 }  // namespace roundoff::scaffold
