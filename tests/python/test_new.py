@@ -74,12 +74,17 @@ def run_huge_cases(project, op):
 
 
 def test_every_operator_passes_its_cases(tmp_path):
+    # One unoptimised file for each, over precompiled headers, takes a fraction of CMake's time.
+    compiler = ["c++", "-std=c++20", "-fPIC", "-pthread"]
+    headers = ["algorithm", "functional", "future", "math.h", "optional", "set", "variant", "vector"]
+    (tmp_path / "standard.h").write_text("".join(f"#include <{name}>\n" for name in headers))
+    succeed(*compiler, "-x", "c++-header", "standard.h", cwd=tmp_path)
+
     def build_and_run(op):
-        """As one unoptimised file, which takes a third of CMake's time."""
         project = new(tmp_path / op, op)
-        includes = [word for source in project.glob("host/*.cpp") for word in ("-include", source)]
-        flags = ["-std=c++20", "-shared", "-fPIC", "-pthread", "-I.", *includes]
-        succeed("c++", *flags, "dispatch/backend.cpp", "-o", "op.so", cwd=project)
+        sources = [tmp_path / "standard.h", *project.glob("host/*.cpp")]
+        includes = [word for source in sources for word in ("-include", source)]
+        succeed(*compiler, "-shared", "-I.", *includes, "dispatch/backend.cpp", "-o", "op.so", cwd=project)
         filters = ["-k", f"{op}/", "-k", f"{op}."]
         succeed(COMMAND, "run", "--backend", "op.so", *filters, "--out", ".", cwd=project)
         assert_all_pass(project, op)
