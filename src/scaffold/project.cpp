@@ -5,33 +5,15 @@
 #include <cerrno>
 #include <cstdio>
 
-#ifdef __APPLE__
-#include <mach-o/dyld.h>
-
-#include <climits>
-#endif
-
 #include "io/file.h"
 #include "roundoff/error.h"
+#include "runner/process.h"
 #include "scaffold/vocabulary.h"
 
 namespace roundoff::scaffold {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Empty if the system does not say.
-fs::path running_command() {
-  std::error_code ignored;
-#ifdef __APPLE__
-  char path[PATH_MAX] = "";
-  uint32_t size = sizeof path;
-  _NSGetExecutablePath(path, &size);
-  return fs::canonical(path, ignored);
-#else
-  return fs::read_symlink("/proc/self/exe", ignored);
-#endif
-}
 
 void require_free(const fs::path& path) {
   if (fs::exists(fs::symlink_status(path)))
@@ -91,7 +73,7 @@ std::vector<ProjectFile> project_files(const Request& request) {
     add_as(name, "project/" + name);
   add_as(".gitignore", "project/gitignore");
   // In a file of its own, the path needs no quoting, and stays out of the user's repository.
-  files.push_back({"roundoff-path.txt", running_command().string()});
+  files.push_back({"roundoff-path.txt", runner::own_program().string()});
   return files;
 }
 

@@ -1,21 +1,18 @@
 """The projects that `roundoff new` writes, built and run as a user would, and the guides that use them."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import torch
+from commands import COMMAND, ROOT, results
 
 import roundoff
 
-COMMAND = Path(sysconfig.get_path("scripts")) / "roundoff"
-DOCS = Path(__file__).parents[2] / "docs"
 WORKFLOW = ("cmake", "--workflow", "--preset", "test")
 TARGETS = ("cpu", "opencl", "cuda", "metal")
 
@@ -46,15 +43,14 @@ def operators():
 
 
 def records(folder, op):
-    lines = (folder / "results.jsonl").read_text().splitlines()
-    return [record for record in map(json.loads, lines) if record["op"] == op]
+    return [record for record in results(folder / "results.jsonl") if record.get("op") == op]
 
 
 def assert_all_pass(folder, op):
     """Only floor division is left out."""
-    results = [record for record in records(folder, op) if not record["case"].startswith("div.floor/")]
-    assert {record["dtype"] for record in results} == {"float32", "float16", "bfloat16"}
-    assert [record for record in results if record["outcome"] != "pass"] == []
+    cases = [record for record in records(folder, op) if not record["case"].startswith("div.floor/")]
+    assert {record["dtype"] for record in cases} == {"float32", "float16", "bfloat16"}
+    assert [record for record in cases if record["outcome"] != "pass"] == []
 
 
 def edit(path, pattern, replacement):
@@ -68,9 +64,9 @@ def run_huge_cases(project, op):
     chosen = [word for case in listed if re.fullmatch(f"{op}/.*/huge", case) for word in ("-k", case)]
     library = project / "build" / f"{op}.so"
     run(COMMAND, "run", "--backend", library, "--tier", "large", *chosen, "--out", project / "huge")
-    results = records(project / "huge", op)
-    assert len(results) == 3
-    return results
+    cases = records(project / "huge", op)
+    assert len(cases) == 3
+    return cases
 
 
 def test_every_operator_passes_its_cases(tmp_path):
@@ -234,6 +230,6 @@ def test_the_printed_command_keeps_a_folder_as_text(tmp_path):
 
 @pytest.mark.parametrize("page", ["new-operator.md", "migrating.md"])
 def test_the_guides_commands_run_in_an_empty_folder(tmp_path, page):
-    blocks = re.findall(r"^ *```sh\n(.*?)^ *```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+    blocks = re.findall(r"^ *```sh\n(.*?)^ *```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
     assert len(blocks) >= 5
     succeed("bash", "-euxo", "pipefail", "-c", "\n".join(blocks), cwd=tmp_path, activated=True)
