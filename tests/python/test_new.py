@@ -20,7 +20,7 @@ TARGETS = ("cpu", "opencl", "cuda", "metal")
 def run(*words, cwd=None, activated=False):
     """Unless `activated`, the command's environment is not on the PATH."""
     others = [folder for folder in os.get_exec_path() if not (Path(folder) / "roundoff").exists()]
-    path = os.pathsep.join([str(COMMAND.parent), *others] if activated else others)
+    path = os.pathsep.join([str(Path(COMMAND).parent), *others] if activated else others)
     environment = {**os.environ, "PATH": path, "CMAKE_BUILD_PARALLEL_LEVEL": "2"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.run(words, cwd=cwd, env=environment, text=True, timeout=600, **pipes)
@@ -228,8 +228,17 @@ def test_the_printed_command_keeps_a_folder_as_text(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [folder]
 
 
-@pytest.mark.parametrize("page", ["new-operator.md", "migrating.md"])
-def test_the_guides_commands_run_in_an_empty_folder(tmp_path, page):
-    blocks = re.findall(r"^ *```sh\n(.*?)^ *```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
-    assert len(blocks) >= 5
-    succeed("bash", "-euxo", "pipefail", "-c", "\n".join(blocks), cwd=tmp_path, activated=True)
+@pytest.mark.parametrize(
+    ("page", "story"),
+    [
+        ("new-operator.md", r"/usual: bug.*every form of hardswish is right.*you can switch: 0 case"),
+        ("migrating.md", r"you can switch: 0 case.*speed of the new"),
+    ],
+    ids=["new-operator", "migrating"],
+)
+def test_the_guides_commands_run_in_an_empty_folder(tmp_path, page, story):
+    blocks = re.findall(
+        r"^ *```sh\n(.*?)^ *```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE
+    )
+    output = succeed("bash", "-euxo", "pipefail", "-c", "\n".join(blocks), cwd=tmp_path, activated=True)
+    assert re.search(story, output, re.DOTALL), output
