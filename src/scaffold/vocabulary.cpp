@@ -128,7 +128,7 @@ void add_tensor_words(Vocabulary& vocabulary, const Parameters& parameters) {
 
 void add_torch_words(Vocabulary& vocabulary, const Operator& op, const Parameters& parameters) {
   const std::string schema = replaced(std::string(op.schema), "|Scalar", "");
-  const std::string typed = for_each(parameters, "{torch_type} {0}", ", ");
+  const std::string typed = for_each(parameters, "{torch_type} {0}", ",\n");
   vocabulary.words.insert({
       {"schema", schema},
       {"out_schema", schema + (schema.find('*') == std::string::npos ? ", *" : "") + ", Tensor(a!) out"},
