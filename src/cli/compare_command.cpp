@@ -19,13 +19,10 @@ void read_runs(const RunArguments& arguments, report::Comparison& comparison) {
   comparison.after = report::read_results(arguments.compared[1]);
   if (comparison.before.run.seed != comparison.after.run.seed)
     print_error("warning: the runs have different seeds, so their inputs differ");
+  const cases::Selection selection = selection_of(arguments);
   for (auto* records : {&comparison.before.records, &comparison.after.records}) {
     std::erase_if(*records, [&](const runner::Record& record) {
-      const auto is_in_name = [&](const std::string& text) {
-        return record.name.find(text) != std::string::npos;
-      };
-      return (!arguments.texts.empty() && std::ranges::none_of(arguments.texts, is_in_name)) ||
-             (!arguments.dtypes.empty() && std::ranges::count(arguments.dtypes, record.dtype) == 0);
+      return !record.dtype.empty() && !selection.takes(record.name, record.op, parse_dtype(record.dtype));
     });
   }
 }

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/session.h"
 #include "io/text.h"
@@ -28,10 +29,9 @@ Status list(RunArguments arguments) {
   if (!arguments.name.empty() && arguments.name != "cases")
     throw Error(fmt::format("cannot list '{}': expected cases, backends or faults", arguments.name));
   const Collected collected = collect(arguments, selection_of(arguments));
-  std::string names;
-  for (const cases::CatalogCase& test : collected.cases)
-    names += (names.empty() ? "" : "\n") + io::printable(test.name);
-  if (!names.empty()) print_line(names);
+  std::vector<std::string> names;
+  for (const cases::CatalogCase& test : collected.cases) names.push_back(io::printable(test.name));
+  if (!names.empty()) print_line(fmt::format("{}", fmt::join(names, "\n")));
   return !collected.errors.empty() ? Status::bad_input : names.empty() ? Status::nothing_ran : Status::passed;
 }
 

@@ -85,6 +85,8 @@ void add_selection_options(CLI::App& command, RunArguments& arguments) {
   add_repeatable(command, "-k", arguments.texts,
                  "Only cases with this text in their name; repeat it for more")
       ->type_name("TEXT");
+  add_repeatable(command, "--op", arguments.ops, "Only this operator, in all its forms; repeat it for more")
+      ->type_name("NAME");
   add_repeatable(command, "--dtype", arguments.dtypes, "Only cases of this dtype; repeat it for more")
       ->type_name("D");
   command.add_option("--tier", arguments.tier, "smoke, default or large; each includes those before it")

@@ -23,6 +23,7 @@ Status run_on_cluster(const RunArguments& arguments) {
   words.insert(words.end(), arguments.files.begin(), arguments.files.end());
   words.insert(words.end(), {"--tier", arguments.tier, "-j", std::to_string(arguments.jobs)});
   for (const std::string& text : arguments.texts) words.insert(words.end(), {"-k", text});
+  for (const std::string& op : arguments.ops) words.insert(words.end(), {"--op", op});
   for (const std::string& dtype : arguments.dtypes) words.insert(words.end(), {"--dtype", dtype});
   for (std::string& word : running_options(arguments)) words.push_back(std::move(word));
   if (arguments.expectations) words.insert(words.end(), {"--expectations", *arguments.expectations});

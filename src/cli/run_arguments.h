@@ -19,6 +19,7 @@ struct RunArguments {
   std::vector<std::string> files;
   bool with_catalog = false;
   std::vector<std::string> texts;
+  std::vector<std::string> ops;
   std::vector<std::string> dtypes;
   std::string tier = "default";
 

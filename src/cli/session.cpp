@@ -48,6 +48,7 @@ runner::Plan plan_of(const RunArguments& arguments) {
 cases::Selection selection_of(const RunArguments& arguments) {
   cases::Selection selection{cases::parse_tier(arguments.tier), arguments.texts};
   for (const std::string& dtype : arguments.dtypes) selection.dtypes.push_back(parse_dtype(dtype));
+  selection.ops = arguments.ops;
   return selection;
 }
 

@@ -40,7 +40,7 @@ std::string shell_word(std::string_view text) {
 
 std::string shell_line(const std::vector<std::string>& words) {
   std::string line;
-  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  for (const std::string& word : words) line.append(line.empty() ? 0 : 1, ' ').append(shell_word(word));
   return line;
 }
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("empty_folder")
 
 SUITE = """
 import roundoff
-test_sample = roundoff.catalog_tests(k=["add/float32", "bitwise_not"], tier="smoke", expectations="known.toml")
+test_it = roundoff.catalog_tests(k=["add/float32", "bitwise_not"], tier="smoke", expectations="known.toml")
 """
 CRASH = '[[fail]]\ncases = "add/float32/*/stepped"\nreason = "known"\n'
 

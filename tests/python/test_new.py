@@ -81,7 +81,7 @@ def test_every_operator_passes_its_cases(tmp_path):
         sources = [tmp_path / "standard.h", *project.glob("host/*.cpp")]
         includes = [word for source in sources for word in ("-include", source)]
         succeed(*compiler, "-shared", "-I.", *includes, "dispatch/backend.cpp", "-o", "op.so", cwd=project)
-        filters = ["-k", f"{op}/", "-k", f"{op}."]
+        filters = ["--op", op]
         succeed(COMMAND, "run", "--backend", "op.so", *filters, "--out", ".", cwd=project)
         assert_all_pass(project, op)
 

@@ -80,6 +80,10 @@ def test_nothing_looks_green_by_mistake(line, status, said):
     assert said in run(line, status).stderr
 
 
+def test_op_selects_one_operator_in_all_its_forms():
+    assert {name.split("/")[0] for name in run("list --op mm").stdout.split()} == {"mm", "mm.square"}
+
+
 def test_list_shows_backends_and_faults():
     assert run("list backends").stdout.startswith("sample: ")
     assert len(run("list faults").stdout.splitlines()) >= 40

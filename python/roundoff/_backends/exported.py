@@ -13,7 +13,7 @@ from roundoff._backends.modules import module_of
 
 def remember(owner: Any, name: str) -> None:
     """PyTorch's exporters build these tables anew for each model, which is most of a small one's time."""
-    setattr(owner, name, cache(getattr(owner, name)))
+    setattr(owner, name, staticmethod(cache(getattr(owner, name))))
 
 
 remember(torch._export.utils, "_materialize_cpp_cia_ops")

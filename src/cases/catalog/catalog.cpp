@@ -40,6 +40,13 @@ bool Selection::may_take(const std::string& stem, DType dtype) const {
          (!name || name->starts_with(fmt::format("{}/{}/", stem, roundoff::name(dtype))));
 }
 
+bool Selection::takes(const std::string& full, const std::string& op, DType dtype) const {
+  const auto is_in_name = [&](const std::string& text) { return full.find(text) != std::string::npos; };
+  return (texts.empty() || std::ranges::any_of(texts, is_in_name)) &&
+         (ops.empty() || std::ranges::count(ops, op) > 0) &&
+         (dtypes.empty() || std::ranges::count(dtypes, dtype) > 0) && name.value_or(full) == full;
+}
+
 Recipe CatalogCase::recipe(uint64_t seed) const {
   Recipe seeded = variant.recipe;
   seeded.seed = derived(seed, name);
@@ -48,13 +55,12 @@ Recipe CatalogCase::recipe(uint64_t seed) const {
 
 void add_cases(std::vector<CatalogCase>& cases, const std::string& stem, const std::string& op, DType dtype,
                const Family& family, const Selection& selection) {
-  if (!selection.may_take(stem, dtype)) return;
+  if (!selection.may_take(stem, dtype) ||
+      (!selection.ops.empty() && std::ranges::count(selection.ops, op) == 0))
+    return;
   for (Variant& variant : variants_of(family, selection.tier)) {
     std::string full = fmt::format("{}/{}/{}", stem, name(dtype), variant.name);
-    const auto is_in_name = [&](const std::string& text) { return full.find(text) != std::string::npos; };
-    if ((selection.texts.empty() || std::ranges::any_of(selection.texts, is_in_name)) &&
-        selection.name.value_or(full) == full)
-      cases.push_back({std::move(full), op, dtype, std::move(variant)});
+    if (selection.takes(full, op, dtype)) cases.push_back({std::move(full), op, dtype, std::move(variant)});
   }
 }
 

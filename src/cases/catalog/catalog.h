@@ -23,10 +23,12 @@ struct Selection {
   Tier tier = Tier::standard;
   std::vector<std::string> texts = {};  // a name must hold one of them, if there are any
   std::vector<DType> dtypes = {};
+  std::vector<std::string> ops = {};
   std::optional<std::string> name = {};  // just this case
 
   /// False if no case of this family is wanted.
   bool may_take(const std::string& stem, DType dtype) const;
+  bool takes(const std::string& name, const std::string& op, DType dtype) const;
 };
 
 /// Adds the selected cases of one family. `stem` is the first part of their names.
