@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "report/watch.h"
 #include "roundoff/graph.h"
 
 namespace roundoff::python {
@@ -12,6 +13,15 @@ struct HeldValue {
 
   Graph graph;
   Value value;
+};
+
+/// For a long call: it releases the GIL, and still stops on Ctrl-C.
+struct Unlocked {
+  nanobind::gil_scoped_release release;
+  report::Watch watch{[] {
+    const nanobind::gil_scoped_acquire locked;
+    if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+  }};
 };
 
 void bind_graph(nanobind::module_& module);

@@ -29,7 +29,7 @@ void bind_reports(nb::module_& module) {
       [](const Verdict& verdict, const Array& actual, const Graph& graph, const Arrays& inputs) {
         return report::html_fragment(verdict, picture_of(verdict, actual.view, graph, views_of(inputs)));
       },
-      nb::call_guard<nb::gil_scoped_release>());
+      nb::call_guard<Unlocked>());
 }
 
 }  // namespace roundoff::python

@@ -18,7 +18,7 @@ namespace {
 
 nb::ndarray<nb::numpy, double> exact_array(const HeldValue& held, const Arrays& inputs) {
   auto tensor = [&] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return std::make_unique<Tensor>(exact_values(held.value, views_of(inputs)));
   }();
   const std::vector<size_t> shape(tensor->view().shape.begin(), tensor->view().shape.end());
@@ -31,7 +31,7 @@ nb::ndarray<nb::numpy, double> exact_array(const HeldValue& held, const Arrays& 
 }  // namespace
 
 void bind_verbs(nb::module_& module) {
-  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  const auto unlocked = nb::call_guard<Unlocked>();
   nb::class_<Array>(module, "Array")
       .def(nb::init<const Foreign&, std::string_view>())
       .def("copy", [](const Array& array) { return Array(Tensor::copy_of(array.view)); }, unlocked);

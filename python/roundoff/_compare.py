@@ -124,7 +124,8 @@ def compare(
     lost: list[str] = []
     gained: list[str] = []
     terms: dict[str, Any] = {"kwargs": kwargs, "precision": precision}
-    of_old = probe(_noting_refusals(old, new, gained), fn, *examples, **terms, **options | {"save": False})
+    unsaved: dict[str, Any] = options | {"save": False}
+    of_old = probe(_noting_refusals(old, new, gained), fn, *examples, **terms, **unsaved)
     of_new = probe(_noting_refusals(new, old, lost), fn, *examples, **terms, **options)
     arguments = Arguments(examples, kwargs)
     run_old, run_new = _on_copies(old, arguments), _on_copies(new, arguments)

@@ -10,6 +10,7 @@
 #include "io/file.h"
 #include "io/json.h"
 #include "io/text.h"
+#include "report/watch.h"
 #include "roundoff/io.h"
 
 namespace roundoff::cli {
@@ -34,7 +35,7 @@ class CheckCommand {
     Status status = Status::passed;
     for (const std::string& source : sources_) {
       try {
-        status = std::max(status, report(source, judge(source)));
+        status = std::max(status, print(source, judge(source)));
       } catch (const Error& error) {  // the other cases still get their verdicts
         print_error(error.what());
         if (arguments_.json) print_line(io::dump({{"file", source}, {"error", error.what()}}));
@@ -72,6 +73,7 @@ class CheckCommand {
 
   Verdict judge(const std::string& source) const {
     const Case loaded = load(source);
+    const report::Watch watch;
     Verdict verdict = io::naming_errors(source, [&] { return loaded.check(); });
     if (arguments_.save) {
       save_case(*arguments_.save, loaded.graph, views_of(loaded.inputs), views_of(loaded.actual),
@@ -80,7 +82,7 @@ class CheckCommand {
     return verdict;
   }
 
-  Status report(const std::string& source, const Verdict& verdict) const {
+  Status print(const std::string& source, const Verdict& verdict) const {
     const bool refused_as_weak = verdict.passed && verdict.weak && !arguments_.allow_weak;
     if (arguments_.json) {
       io::Json record = io::parse_json(to_json(verdict));

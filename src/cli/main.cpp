@@ -1,12 +1,14 @@
 #include <CLI/CLI.hpp>
 
 #include <limits>
+#include <sstream>
 
 #include "cli/check_command.h"
 #include "cli/new_command.h"
 #include "cli/run_arguments.h"
 #include "runner/native_backend.h"
 #include "runner/serve.h"
+#include "runner/worker.h"
 #include "sample/sample.h"
 
 namespace roundoff::cli {
@@ -48,7 +50,7 @@ void add_check_command(CLI::App& app, CheckArguments& arguments) {
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
   check.add_option("--save", arguments.save, "Write the case to this file")->type_name("FILE");
   check.footer(
-      "A tensor is FILE.npy or FILE.safetensors:NAME.\n"
+      "A tensor is FILE.npy, FILE.npz:NAME, FILE.safetensors:NAME, or raw bytes as in y.bin:float16:8x64.\n"
       "Exit status: 0 passed, 1 finding, 2 bad usage or input.\n\n"
       "  roundoff check case.safetensors\n"
       "  roundoff check --op matmul a.npy b.npy --actual y.npy\n"
@@ -257,8 +259,11 @@ Status run(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return static_cast<int>(roundoff::cli::run(argc, argv));
+  } catch (const roundoff::runner::CannotStart& error) {
+    std::istringstream lines(error.what());  // it quotes what the worker printed
+    for (std::string line; std::getline(lines, line);) roundoff::cli::print_error(line);
   } catch (const std::exception& error) {
     roundoff::cli::print_error(error.what());
-    return static_cast<int>(roundoff::cli::Status::bad_input);
   }
+  return static_cast<int>(roundoff::cli::Status::bad_input);
 }

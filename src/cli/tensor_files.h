@@ -7,7 +7,7 @@
 
 #include "roundoff/tensor.h"
 
-// On the command line, a tensor is FILE.npy or FILE.safetensors:NAME.
+// Tensors as the command line names them.
 namespace roundoff::cli {
 
 bool names_a_tensor(std::string_view text);

@@ -33,6 +33,11 @@ InputFile::InputFile(const std::filesystem::path& path) {
   size_ = std::filesystem::file_size(path);
 }
 
+InputFile::InputFile(std::span<std::byte> bytes)
+    : file_(fmemopen(bytes.data(), bytes.size(), "rb")), size_(bytes.size()) {
+  if (!file_) throw_errno("open");
+}
+
 void InputFile::seek(uint64_t position) {
   if (fseeko(file_.get(), static_cast<off_t>(position), SEEK_SET) != 0) throw_errno("seek");
   position_ = position;

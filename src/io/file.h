@@ -22,6 +22,8 @@ using FileHandle = std::unique_ptr<std::FILE, FileCloser>;
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
+  /// The bytes must outlive it.
+  explicit InputFile(std::span<std::byte> bytes);
 
   uint64_t position() const { return position_; }
   uint64_t remaining() const { return size_ - position_; }

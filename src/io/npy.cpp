@@ -1,10 +1,11 @@
+#include "io/npy.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 
-#include "io/file.h"
 #include "roundoff/io.h"
 
 namespace roundoff {
@@ -163,17 +164,20 @@ Tensor from_column_major(const Tensor& stored) {
 
 }  // namespace
 
+Tensor io::read_npy(InputFile& file, std::optional<DType> raw_dtype) {
+  const Header header = read_header(file);
+  const Tensor stored = file.read_tensor(element_type(header.descr, raw_dtype), header.shape);
+  if (file.remaining() > 0)
+    throw Error(
+        fmt::format("{} bytes follow the array of shape {}", file.remaining(), to_string(header.shape)));
+  if (header.descr.starts_with('>')) swap_byte_order(stored);
+  return header.fortran_order ? from_column_major(stored) : stored;
+}
+
 Tensor load_npy(const std::filesystem::path& path, std::optional<DType> raw_dtype) {
   return io::naming_errors(path.string(), [&] {
     io::InputFile file(path);
-    const Header header = read_header(file);
-    const Tensor stored = file.read_tensor(element_type(header.descr, raw_dtype), header.shape);
-    if (file.remaining() > 0) {
-      throw Error(
-          fmt::format("{} bytes follow the array of shape {}", file.remaining(), to_string(header.shape)));
-    }
-    if (header.descr.starts_with('>')) swap_byte_order(stored);
-    return header.fortran_order ? from_column_major(stored) : stored;
+    return io::read_npy(file, raw_dtype);
   });
 }
 

@@ -76,9 +76,10 @@ class Surveyor {
         })) {}
 
   /// False if float arithmetic cannot be trusted here.
-  bool add_tiles(Strand& strand, Range tiles) {
+  bool add_tiles(Strand& strand, Range tiles, Jobs& jobs) {
     to_sift_ = 0;
     for (int64_t index = tiles.begin; index < tiles.end; ++index) {
+      if (index % 32 == 31 && !jobs.goes_on()) break;
       const Range rows = region_.tile(index);
       const Range elements{rows.begin * region_.width(), rows.end * region_.width()};
       // Beside a product, variances cost little and a second evaluation much.
@@ -283,7 +284,7 @@ std::optional<Survey> survey_in(const Reference& reference, const Strided& actua
       Strand& strand = strands[static_cast<size_t>(job)];
       strand.z2.emplace(reference.shape(), Range{region.tile(tiles.begin).begin * region.width(),
                                                  region.tile(tiles.end - 1).end * region.width()});
-      if (!surveyor.add_tiles(strand, tiles)) trusted = false;
+      if (!surveyor.add_tiles(strand, tiles, jobs)) trusted = false;
     }
     const std::scoped_lock lock(mutex);
     if (worse(surveyor.worst, worst)) worst = surveyor.worst;

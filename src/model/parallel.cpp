@@ -9,6 +9,7 @@
 #include <exception>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -21,6 +22,7 @@ namespace {
 
 std::atomic<int> thread_limit{0};
 thread_local bool sharing = false;
+thread_local Watcher* watcher = nullptr;
 
 #if defined(__x86_64__)
 constexpr unsigned kFlushBits = 0x8040;  // flush-to-zero and denormals-are-zero
@@ -68,6 +70,25 @@ bool run_on_host_team(const std::function<void()>& work, int threads) {
 }
 
 }  // namespace
+
+Watcher::Watcher() : previous_(std::exchange(watcher, this)) {}
+Watcher::~Watcher() { watcher = previous_; }
+
+bool Jobs::goes_on() {
+  try {
+    if (watcher)
+      watcher->between_jobs(std::min(1.0, static_cast<double>(next_) / static_cast<double>(count_)));
+  } catch (...) {
+    given_up_ = true;
+    throw;
+  }
+  return !given_up_.load(std::memory_order_relaxed);
+}
+
+bool Jobs::next(int64_t& job) {
+  job = next_.fetch_add(1, std::memory_order_relaxed);
+  return job < count_ && goes_on();
+}
 
 void set_thread_count(int count) {
   if (count < 0) throw Error("expected a thread count of 0 or more, got " + std::to_string(count));

@@ -7,18 +7,33 @@
 
 namespace roundoff {
 
+/// While one lives, the thread that made it tells it of each job that it takes.
+class Watcher {
+ public:
+  Watcher();
+  virtual ~Watcher();
+  Watcher(const Watcher&) = delete;
+  Watcher& operator=(const Watcher&) = delete;
+
+  /// An exception from it ends the work on all threads.
+  virtual void between_jobs(double share_done) = 0;
+
+ private:
+  Watcher* previous_;
+};
+
 /// Hands out the numbers 0 to count - 1, each once.
 class Jobs {
  public:
   explicit Jobs(int64_t count) : count_(count) {}
 
-  bool next(int64_t& job) {
-    job = next_.fetch_add(1, std::memory_order_relaxed);
-    return job < count_;
-  }
+  bool next(int64_t& job);
+  /// For a job that is long: lets a watcher in. False if the work has been given up.
+  bool goes_on();
 
  private:
   std::atomic<int64_t> next_{0};
+  std::atomic<bool> given_up_{false};
   int64_t count_;
 };
 

@@ -137,7 +137,11 @@ std::filesystem::path own_program() {
 
 std::string python_program() {
   if (const char* chosen = std::getenv("ROUNDOFF_PYTHON")) return chosen;  // NOLINT(concurrency-mt-unsafe)
-  const std::filesystem::path beside = own_program().replace_filename("python3");
+  const std::filesystem::path folder = own_program().parent_path();
+  // A repaired wheel keeps the command in lib/pythonX.Y/site-packages/roundoff.scripts.
+  const std::filesystem::path beside =
+      (folder / (folder.extension() == ".scripts" ? "../../../../bin/python3" : "python3"))
+          .lexically_normal();
   return std::filesystem::exists(beside) ? beside.string() : "python3";
 }
 

@@ -12,6 +12,8 @@
 namespace roundoff::runner {
 namespace {
 
+constexpr int kMostShards = 4096;
+
 /// Neighbours stay together, because they share what a backend compiles. Each taker still gets many blocks.
 size_t block_size(size_t cases, int takers) {
   return std::clamp<size_t>(cases / 64 / static_cast<size_t>(takers), 1, 32);
@@ -24,8 +26,9 @@ Shard Shard::parse(const std::string& text) {
   const char* end = text.data() + text.size();
   const char* slash = std::from_chars(text.data(), end, shard.index).ptr;
   if (*slash != '/' || std::from_chars(slash + 1, end, shard.count).ptr != end || shard.index < 1 ||
-      shard.index > shard.count)
-    throw Error(fmt::format("expected a shard from 1/N to N/N, got '{}'", text));
+      shard.index > shard.count || shard.count > kMostShards)
+    throw Error(
+        fmt::format("expected a shard from 1/N to N/N, with N up to {}, got '{:.40}'", kMostShards, text));
   return shard;
 }
 

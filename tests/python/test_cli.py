@@ -3,7 +3,6 @@
 import importlib.metadata
 import json
 import subprocess
-import sysconfig
 from pathlib import Path
 
 import ml_dtypes
@@ -12,8 +11,8 @@ import pytest
 import safetensors.numpy
 import safetensors.torch
 import torch
+from commands import COMMAND
 
-COMMAND = Path(sysconfig.get_path("scripts")) / "roundoff"
 MATMUL = "check --op matmul a.npy b.npy"
 
 
@@ -184,7 +183,11 @@ def test_every_case_is_judged_and_the_worst_status_counts():
         ("check --op matmul a.npy a.npy --actual y.npy", "[24, 512]"),
         (MATMUL, "--op requires --actual"),
         (f"{MATMUL} --actual a.npy", "[24, 40]"),
-        (f"{MATMUL} --actual y.txt", "y.txt: expected FILE.npy or FILE.safetensors:NAME"),
+        (f"{MATMUL} --actual y.txt", "y.txt: expected FILE.npy, "),
+        (f"{MATMUL} --actual y.npy:float16:24x40", "takes 1920 bytes, but the file has 2048"),
+        (f"{MATMUL} --actual y.npy:half:24x40", "unknown dtype 'half'"),
+        (f"{MATMUL} --actual y.npy:float16:99999999999x99999999999", "y.npy"),
+        (f"{MATMUL} --actual missing.npz:y", "missing.npz: cannot open"),
         (f"{MATMUL} --actual y.npy --actual y.npy", "matmul has 1 result"),
         (f"{MATMUL} b.npy --actual y.npy", "b.npy: one input too many for matmul("),
         (f"{MATMUL} --actual y.npy --arg dim", "expected NAME=VALUE"),
@@ -213,3 +216,29 @@ def test_text_from_files_cannot_act_on_the_terminal():
 
 def test_version():
     assert run("--version").stdout == f"roundoff {importlib.metadata.version('roundoff')}\n"
+
+
+@pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
+def test_npz_files(write):
+    a, b, y, wrong = (np.load(f"{name}.npy") for name in ("a", "b", "y", "wrong"))
+    write("all.npz", a=np.asfortranarray(a), b=b.astype(">f2"), wrong=wrong)
+    write("one.npz", y)
+    command = "check --op matmul all.npz:a all.npz:b --actual"
+    assert_passes(f"{command} one.npz")
+    assert judge(f"{command} all.npz:wrong")[1]["kind"] == "bug"
+    assert "one of its arrays: a, b, wrong" in run(f"{command} all.npz").stderr
+
+    whole = bytearray(Path("one.npz").read_bytes())
+    Path("one.npz").write_bytes(whole[:-30])
+    assert "truncated" in run(f"{command} one.npz").stderr
+    whole[len(whole) // 2] ^= 1
+    Path("one.npz").write_bytes(whole)
+    assert "damaged" in run(f"{command} one.npz").stderr
+
+
+def test_raw_dumps():
+    np.load("y.npy").tofile("out-0.bin")
+    assert_passes(f"{MATMUL} --actual out-0.bin:float16:24x40")
+    np.float32(2).tofile("two")
+    np.float32(4).tofile("four")
+    assert_passes("check --op square two:float32: --actual four:float32:")

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sysconfig
 from collections import OrderedDict, namedtuple
@@ -231,3 +232,28 @@ def test_a_custom_operator_is_named_with_the_way_out():
         library.impl("opaque", torch.exp, "CPU")
         with pytest.raises(roundoff.Unsupported, match=r"tests\.opaque.*plain PyTorch operators"):
             roundoff.check(X.exp(), torch.ops.tests.opaque, X)
+
+
+def test_a_long_check_stops_on_a_signal():
+    x = np.broadcast_to(np.float16(1), (1 << 20, 1 << 20))  # days of work
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    with pytest.raises(KeyboardInterrupt):
+        roundoff.check(x, "abs", x)
+    signal.signal(signal.SIGALRM, previous)
+    assert roundoff.check(x[:4], "abs", x[:4])
+
+
+def test_the_last_of_more_than_2_to_the_31_elements_is_judged():
+    ones = np.ones(2**16 + 2**15, np.float16)
+    rows = 2**15 + 1
+    x = np.lib.stride_tricks.as_strided(ones, (rows, 2**16), (2, 2))
+    wrong = np.lib.stride_tricks.as_strided(ones.copy(), x.shape, x.strides)
+    assert x.size > 2**31
+    wrong[-1, -1] = 2  # the one element of the storage that only the last of the tensor shows
+    verdict = roundoff.check(wrong, "abs", x)
+    assert (verdict.kind, verdict.worst.index) == ("bug", (rows - 1, 2**16 - 1))

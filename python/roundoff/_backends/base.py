@@ -65,7 +65,7 @@ class Program:
         self.implementation = ""  # which kernels run
         self.fallback = ""  # what runs in place of the kernels under test, if anything does
         self.progress: dict[str, str] = {}
-        self._stem = scratch / request["program"]
+        self._stem: Path = scratch / request["program"]
         self._announce = announce
 
     def evaluate(self, apply: Callable[[Call, dict[str, Any]], Any], inputs: Sequence[Any]) -> list[Any]:

@@ -64,8 +64,8 @@ def load(specification: str, options: dict[str, str]) -> Backend:
     )
     if not (isinstance(names.get(name), type) and issubclass(names[name], Backend)):
         raise Error(f"{source} has no subclass of roundoff.Backend named {name}")
-    backend = names[name](**options)
-    return backend
+    own: Backend = names[name](**options)
+    return own
 
 
 def hello(backend: Backend) -> Message:

@@ -63,7 +63,7 @@ def catalog_tests(*files: str | os.PathLike[str], **options: Any) -> Callable[..
         return lambda: None  # the file is being read for its cases, which must not start another reader
     import pytest
 
-    arguments = list(map(os.fspath, files))
+    arguments = [os.fspath(file) for file in files]
     for key, given in options.items():
         flag = "-k" if key == "k" else "--" + key.replace("_", "-")
         for value in given if isinstance(given, list | tuple) else [given]:

@@ -43,7 +43,7 @@ class Functions(TorchFunctionMode):
         elif func is F.scaled_dot_product_attention:
             given = dict(zip(_ATTENTION, args, strict=False)) | kwargs
             operands = [_autocast(given.pop(name, None)) for name in _ATTENTION[:4]]
-            return _Attention.apply(self._tensors, given, *operands)  # type: ignore[no-untyped-call]
+            return _Attention.apply(self._tensors, given, *operands)
         elif func is F.multi_head_attention_forward:
             with self:
                 return _without_override(func)(*args, **kwargs)

@@ -17,7 +17,7 @@ class Layout(NamedTuple):
 
     @staticmethod
     def of(tensor: torch.Tensor) -> "Layout":
-        return Layout(tensor.shape, tensor.stride(), int(tensor.storage_offset()))  # type: ignore[arg-type]
+        return Layout(tensor.shape, tensor.stride(), int(tensor.storage_offset()))
 
     def extent(self) -> int:
         return (
@@ -66,7 +66,7 @@ class Traced(torch.Tensor):
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         raise Error(f"{func} got a tensor that fn kept while it was being traced, and that has no data")
 
-    def __repr__(self, **_: Any) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:
         return f"Traced({list(self.shape)}, {self.dtype})"
 
     def tolist(self) -> Any:
@@ -74,7 +74,7 @@ class Traced(torch.Tensor):
 
 
 def _new(size: Sequence[int], dtype: torch.dtype, device: torch.device, **options: Any) -> Traced:
-    return torch.Tensor._make_wrapper_subclass(Traced, size, dtype=dtype, device=device, **options)  # type: ignore[return-value]
+    return torch.Tensor._make_wrapper_subclass(Traced, size, dtype=dtype, device=device, **options)
 
 
 class Tensors:

@@ -14,6 +14,7 @@ from roundoff._torch.schemas import Schema, schema_of
 from roundoff._torch.tensors import Layout, Tensors, Traced
 
 aten = torch.ops.aten
+_is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 _CASTS = ("to", "_to_copy")
 _INDEXERS = ("index", "_unsafe_index", "index_put", "_unsafe_index_put")
@@ -67,7 +68,7 @@ class Tracer(TorchDispatchMode):
             return None
         if func is aten.masked_select.default:
             with self:
-                values, mask = torch.broadcast_tensors(*args)
+                values, mask = torch.broadcast_tensors(*args)  # type: ignore[no-untyped-call]
                 return values.reshape(-1)[mask.reshape(-1)]
         if not schema.is_known:
             return self._decompose(func, args, kwargs, None)
@@ -143,7 +144,7 @@ class Tracer(TorchDispatchMode):
             except RuntimeError:
                 return []  # a view that only the strides of PyTorch's own results allow
             made = made if schema.returns_list else [made]
-            layouts = [Layout.of(view) for view in made if torch._C._is_alias_of(view, twin)]
+            layouts = [Layout.of(view) for view in made if _is_alias_of(view, twin)]
         pairs = zip(layouts, values, strict=False)
         return [
             self._tensors.view(base.memory, layout, base.dtype, base.device, value) for layout, value in pairs
