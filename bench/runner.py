@@ -30,7 +30,8 @@ def test(name):
     program, inputs = CASES[name]
     kernel = _Calls(program, "cpu")
     wide = [x.double() if x.is_floating_point() else x for x in inputs]
-    torch.testing.assert_close(kernel(*inputs), kernel(*wide), atol=1e30, rtol=1, check_dtype=False, equal_nan=True)
+    options = dict(atol=1e30, rtol=1, check_dtype=False, equal_nan=True)
+    torch.testing.assert_close(kernel(*inputs), kernel(*wide), **options)
 """
 
 

@@ -212,18 +212,13 @@ class Catalogue {
       const std::string what = sums.size() > 1
                                    ? "each sum"
                                    : fmt::format("the sum in {} (K={})", where(sums[0]), terms_of(sums[0]));
-      int64_t widest = tile;  // that leaves the same tails
-      while (std::ranges::all_of(sums, [&](int id) {
-        return terms_of(id) > 2 * widest && terms_of(id) % (2 * widest) == terms_of(id) % tile;
-      }))
-        widest *= 2;
-      const std::string tiles = widest > tile ? fmt::format("{} to {}", tile, widest) : std::to_string(tile);
+      // With one sum, any tile that leaves the same tail may be the kernel's.
+      const std::string terms =
+          sums.size() > 1 ? fmt::format("the terms after the last whole tile of {}", tile)
+                          : fmt::format("the {} terms after the last whole tile", terms_of(sums[0]) % tile);
       at(
           sums.size() > 1 ? Fault::kEverySum : sums[0], Fault::Kind::tail, 0,
-          [=](double) {
-            return fmt::format("the tail of {} is missing: the terms after the last whole tile of {}", what,
-                               tiles);
-          },
+          [=](double) { return fmt::format("the tail of {} is missing: {}", what, terms); },
           static_cast<double>(tile));
     }
   }

@@ -19,6 +19,7 @@ from roundoff._core import Error
 
 remember(ONNXRegistry, "from_torchlib")
 
+_NOWHERE = torch.empty(1)  # an empty tensor has a null address, which the binding refuses
 _CPU = "CPUExecutionProvider"
 _REFUSALS = re.compile("NOT_IMPLEMENTED|No ONNX function found|of operator .* is invalid")
 
@@ -29,7 +30,7 @@ def _causes(error: BaseException | None) -> list[BaseException]:
 
 def _bound(tensor: torch.Tensor) -> tuple[Any, ...]:
     element_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(_arrays.dtype_name(tensor)))
-    return "cpu", 0, element_type, list(tensor.shape), tensor.data_ptr()
+    return "cpu", 0, element_type, list(tensor.shape), tensor.data_ptr() or _NOWHERE.data_ptr()
 
 
 class OnnxRuntime(Backend):
