@@ -19,10 +19,9 @@ constexpr double kLeastGain = 25;
 
 double cost_of(const Plan& plan, const Sample& sample) {
   const int64_t width = plan.last().width();
-  double rows = 0;
-  for (const Range range : sample.ranges())
-    rows += static_cast<double>((range.end - 1) / width - range.begin / width + 1);
-  return plan.earlier_cost + rows * plan.last().row_cost;
+  int64_t rows = 0;
+  for (const Range range : sample.ranges()) rows += (range.end - 1) / width - range.begin / width + 1;
+  return plan.earlier_cost + static_cast<double>(rows) * plan.last().row_cost;
 }
 
 /// A few rows with wrong elements, and a few others.

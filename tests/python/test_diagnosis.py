@@ -54,7 +54,7 @@ FAULTS = [
         X,
         W,
     ),
-    ("after the last whole tile of 4", F.linear, lambda x, w: x[:, :128] @ w[:, :128].T, X, W),
+    ("the 3 terms after the last whole tile", F.linear, lambda x, w: x[:, :128] @ w[:, :128].T, X, W),
     ("store truncates", F.linear, truncated(F.linear), X, W),
     ("tanh form of GELU", F.gelu, lambda x: F.gelu(x, approximate="tanh"), X),
     ("only the last column of each row", F.linear, with_part(F.linear, (..., -1), lambda y: y.sin()), X, W),

@@ -64,7 +64,7 @@ Results sample_grid(const Arguments& a) {
     if (mode != kNearest) {
       Shape along(each.size(), 1);
       along[static_cast<size_t>(axis)] = taps;
-      index = index + reshape(iota(a.program(), taps) - static_cast<double>(taps / 2 - 1), along);
+      index = index + reshape(iota(a.program(), taps) - (static_cast<double>(taps) / 2 - 1), along);
       index.node().noiseless = true;
       const Expr own = weight_at(map(F::abs, {cast(at - index, at.dtype())}), mode);
       weight = weight ? *weight * own : own;
