@@ -264,7 +264,8 @@ bool Examiner::rounds_its_steps(Recipe recipe) {
     outputs += static_cast<double>(element_count(verdict.shape));
     mismatched += verdict.mismatched * static_cast<double>(element_count(verdict.shape));
   }
-  rounds_its_steps_ = mismatched >= kMismatchedBySteps * outputs;
+  // With too few outputs to tell, the kernel has the benefit of the doubt.
+  rounds_its_steps_ = outputs < kOutputsThatShowSteps || mismatched >= kMismatchedBySteps * outputs;
   return *rounds_its_steps_;
 }
 

@@ -93,6 +93,7 @@ class Search {
     try_each_size();
     try_sizes_together();
     try_each_operand();
+    try_extremes_on_other_paths();
     try_non_finite();
     try_long_axes();
     try_mixes();
@@ -401,6 +402,24 @@ class Search {
     }
   }
 
+  /// Longer rows and other layouts get code of their own, which may lack the care that the usual path takes.
+  void try_extremes_on_other_paths() {
+    if (!options_.extremes || !traits_.sums) return;
+    for (size_t name = 0; name < base_.size(); ++name) {
+      for (const Data data : {Data::vast, Data::vast_mean})
+        attempt(with(resized(least_, name, 263), data), work_);
+    }
+    if (!options_.layouts) return;
+    for (const Arrangement arrangement :
+         distinct({transposed, channels_last}, shape_of(operands_[0], base_))) {
+      for (const Data data : {Data::vast, Data::vast_mean}) {
+        Recipe recipe = with_one(base_, 0, data);
+        recipe.operands[0].arrangement = arrangement;
+        attempt(recipe, work_);
+      }
+    }
+  }
+
   void try_pooled() {
     if (traits_.output_count == 0 || !traits_.has_floating_outputs || Clock::now() > deadline_) return;
     const double calls =
@@ -422,8 +441,9 @@ class Search {
       if (operands_[operand].domain.kind != Domain::Kind::real || size_of(operands_[operand].dtype) == 1)
         continue;
       // Libraries disagree on where NaN sorts.
-      for (const Data data : {traits_.sorts ? Data::infinite : Data::nan, Data::infinite})
-        attempt(with_one(base_, operand, data), work_);
+      if (!traits_.sorts) attempt(with_one(base_, operand, Data::nan), work_);
+      // A trial has as few as two infinities, each of either sign.
+      for (int trial = 0; trial < 4; ++trial) attempt(with_one(base_, operand, Data::infinite), work_);
       try_hidden_nan(operand);
       if (!traits_.operands[operand].is_score) continue;
       for (const Data data : {Data::masked, Data::masked_start, Data::masked_rows})

@@ -83,8 +83,8 @@ Ensemble::Ensemble(const Reference& reference, Sample sample)
     outputs_[static_cast<size_t>(number)] = sample_.evaluate(replica).values;
   };
   // Each replica has kept tensors of its own. Where those are large, the threads share one replica's work.
-  const double cost =
-      plan.last().row_cost * static_cast<double>(sample_.count() / plan.last().width()) + plan.earlier_cost;
+  const int64_t rows = sample_.count() / plan.last().width();
+  const double cost = plan.last().row_cost * static_cast<double>(rows) + plan.earlier_cost;
   parallel_for(Replica::kCount, replicate,
                plan.earlier_cost > kSampleCost ? 1 : worthwhile_threads(cost * Replica::kCount));
   calibrate();

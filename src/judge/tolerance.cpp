@@ -77,7 +77,8 @@ std::vector<std::string> faults_passing(const Ensemble& ensemble, Tolerance tole
                       plan.last().cost_of(sample.count(), std::ssize(sample.ranges()));
   double budget = kBudget / 2;
   for (const Slip& slip : slips_in_calls(reference)) {
-    if ((budget -= each) < 0) break;
+    budget -= each;
+    if (budget < 0) break;
     if (auto values = values_with(slip, reference, sample)) try_fault(*std::move(values), slip.cause);
   }
   return found;

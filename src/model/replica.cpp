@@ -34,7 +34,7 @@ double noise(uint64_t key) { return (2 * uniform(key) - 1) * std::numbers::sqrt3
 Replica::Replica(int number, const Conditions& conditions)
     : number_(number),
       truncates_(conditions.truncates),
-      sum_scale_(number == kSumsOnly ? 1 : std::exp2(uniform(key(number, 0, 255)) - 0.5)) {}
+      sum_scale_(number < kSumsOnTrueGrid ? 1 : std::exp2(uniform(key(number, 0, 255)) - 0.5)) {}
 
 double Replica::scale(int step) const {
   return number_ < kOnTrueGrids && step == 0 ? 1 : std::exp2(uniform(key(number_, 0, step)) - 0.5);

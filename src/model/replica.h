@@ -17,6 +17,10 @@ class Replica {
   /// first rounds every step, the second none, and the others some.
   static constexpr int kOnTrueGrids = 4;
 
+  /// Where terms lie on a lattice, as quantised ones do, its step may happen to suit the true grid so that
+  /// all roundings of a sum lean one way. So two replicas sum on it: one from zero, and one from the addend.
+  static constexpr int kSumsOnTrueGrid = 2;
+
   /// Not one of those: it rounds its running sums, on the true grid, and nothing else.
   static constexpr int kSumsOnly = -1;
 
@@ -36,7 +40,7 @@ class Replica {
 
   Accumulator accumulator(const Rule& rule) const;
   Accumulator operand_rounding(const Rule& rule) const;
-  /// Sums have a factor of their own: on the true grid, every replica would add alike.
+  /// Sums have a factor of their own: on the true grid, all replicas add alike.
   double sum_scale() const { return sum_scale_; }
   bool starts_from_addend() const { return number_ % 2 == 1; }
   bool flushes() const { return number_ % 4 == 3; }

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -238,3 +239,12 @@ def test_a_mean_may_multiply_by_a_rounded_reciprocal():
     sums = x.float().sum(-1).half()
     assert roundoff.check(sums * torch.tensor(1 / 3).half(), lambda x: x.mean(-1), x)
     assert roundoff.check(sums * torch.tensor(0.333).half(), lambda x: x.mean(-1), x).kind == "bug"
+
+
+def test_a_sum_whose_roundings_all_lean_one_way_is_right():
+    # Each term is a whole number of the total's ulps, and 3/8 of one more.
+    steps = np.random.default_rng(0).integers(0, 256, (8, 4096))
+    w = ((steps * 8 + 3) * 2.0**-26).astype(np.float32)
+    w[:, 0] = 1
+    x = np.ones((1, 4096), np.float32)
+    assert roundoff.check(np.cumsum(w, -1, dtype=np.float32)[None, :, -1], "linear", x, w)
