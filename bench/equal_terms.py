@@ -23,7 +23,5 @@ if __name__ == "__main__":
         for levels in (2, 16, 256):
             random = np.random.default_rng([terms, levels])
             verdicts = [trial(random, terms, levels) for _ in range(trials)]
-            worst = max(abs(v.worst.actual - v.worst.exact) / v.worst.allowance for v in verdicts)
-            print(
-                f"K={terms}, {levels} values: {sum(not v for v in verdicts)} of {trials} fail; at worst {worst:.2f} allowances"
-            )
+
+            print(f"K={terms}, {levels} values: {sum(not v for v in verdicts)} of {trials} fail")

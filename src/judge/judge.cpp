@@ -181,7 +181,7 @@ Verdict judge(const Reference& reference, const TensorView& view) {
     for (const Precision formula : equal_formulas(reference)) {
       const Reference other(reference.problem(), reference.output(),
                             {reference.conditions().precision | formula});
-      if (Trial(other, actual).slow.objection) continue;
+      if (survey(other, actual).totals.max_share > kHopeless) continue;
       Verdict by_formula = judge(other, view);
       by_formula.cause = fmt::format("it follows the formula \"{}\"", to_string(formula));
       if (by_formula.passed) return by_formula;

@@ -9,8 +9,6 @@
 namespace roundoff {
 namespace {
 
-// Correlated errors reach some tens of the model's sigma: a sum of K equal terms, sqrt(K) / 2 of it.
-constexpr double kHopeless = 25;
 // In a whole network, where each replica takes long, errors are not that correlated. On GPT-2 and ResNet-18
 // the model's variance is above a right kernel's.
 constexpr double kDeepCost = 1e8;
@@ -140,6 +138,13 @@ bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std:
   return !rival || !(data.share_across(actual, rival->effect) * kRivalLead < least_across - 1e-9);
 }
 
+/// Whether it is no nearer to the exact values than zeros are. NaN is not: an overflow may explain it.
+bool loses_the_result(const Column& exact, const Column& actual, int64_t count) {
+  double excess = 0;
+  for (size_t i = 0; i < static_cast<size_t>(count); ++i) excess += actual[i] * (actual[i] - 2 * exact[i]);
+  return std::isfinite(excess) && excess >= 0;
+}
+
 /// A look at the model alone, which spares most candidates their replicas.
 bool worth_replicas(const Reference& lower, const Sample& sample, const Exact& declared,
                     const Column& actual) {
@@ -177,6 +182,8 @@ std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const
   const Sample& sample = failed.sample();
   const Column actuals = sample.load(actual);
   const Exact declared = sample.evaluate(reference.precise());
+  if (reference.plan().earlier_cost > kDeepCost && loses_the_result(declared.values, actuals, sample.count()))
+    return std::nullopt;
   // The widest of a series can rule out all of it.
   const auto is_hopeless = [&](Conditions widest) {
     widest.precision = widest.precision | reference.conditions().precision;

@@ -7,6 +7,9 @@
 
 namespace roundoff {
 
+// Correlated errors reach some tens of the model's sigma: a sum of K equal terms, sqrt(K) / 2 of it.
+constexpr double kHopeless = 25;
+
 struct LowerPrecision {
   std::string cause;
   std::optional<Precision> accepted_by;  // none for an overflow, which no precision excuses

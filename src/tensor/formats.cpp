@@ -101,6 +101,9 @@ DType parse_dtype(std::string_view name) {
     if (f.name == name) return static_cast<DType>(names.size());
     names.push_back(f.name);
   }
+  if (name.starts_with("complex"))
+    throw Unsupported(
+        "complex numbers have no error rule: state the real and imaginary parts as separate tensors");
   throw Error(fmt::format("unknown dtype '{}': expected one of {}", name, fmt::join(names, ", ")));
 }
 
