@@ -159,3 +159,14 @@ def test_winograd_is_named_and_can_be_declared():
     for precision in ("winograd", "winograd-4"):
         assert_tells_apart(winograd(x, w), fn, x, w, precision=precision)
         assert roundoff.check(fn(x.double(), w.double()), fn, x.double(), w.double(), precision=precision)
+
+
+def test_every_layer_of_a_compiled_twin_is_compiled():
+    module = torch.nn.Sequential(*(torch.nn.LeakyReLU(0.01 * i) for i in range(1, 13)))
+
+    def spoils_the_last(graph, inputs):
+        slopes = [arg for node in graph.graph.nodes for arg in node.args if isinstance(arg, float)]
+        return (lambda *args: [2 * y for y in graph(*args)]) if 0.01 * 12 in slopes else graph
+
+    twin = torch.compile(module, backend=spoils_the_last, dynamic=False)
+    assert roundoff.check_layers(twin, module, torch.randn(4, 8)).first_bad.name == "11"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import torch
+import torch._dynamo
 from torch._inductor import config
 from torch._inductor.utils import run_and_get_code
 
@@ -33,6 +34,8 @@ class Inductor(OnTorch):
                 raise Error(f"Inductor has no option '{name}'")
             with suppress(ValueError):
                 self._options[name] = json.loads(text.lower())
+        # A user's module is one piece of code for all its layouts.
+        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 16
         with config.patch(self._options):
             is_tuning = config.max_autotune or config.max_autotune_gemm
             self._wants_templates = is_tuning and "ATEN" not in config.max_autotune_gemm_backends.upper()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch._dynamo
 from torch import nn
 
 from roundoff import _nests
@@ -106,7 +107,9 @@ def check_layers(
     # The twin may be made of the module's own layers, whose hooks must not run while they are traced.
     plain = modules.copy_of(module, lambda tensor: tensor)
     watcher = _Watcher(judge)
-    with ExitStack() as hooks, torch.no_grad():
+    # All layers of a class share its code. Past the usual limit, the rest would run uncompiled.
+    limits = torch._dynamo.config.patch(recompile_limit=1 << 16, accumulated_recompile_limit=1 << 16)
+    with ExitStack() as hooks, torch.no_grad(), limits:
         for name, layer, stated in _pairs(twin, plain):
             watcher.watch(name, layer, stated, hooks)
         with suppress(_Failed):

@@ -27,7 +27,9 @@ Expr softplus(Expr x) {
 
 Expr elu(Expr x, double alpha, double scale, double input_scale) {
   // exp(x) - 1 is as common in kernels as expm1, and has the larger error.
-  return where(x > 0, x * scale, (map(F::exp, {negative_part(x) * input_scale}) - 1) * (alpha * scale));
+  const Expr negative = (map(F::exp, {negative_part(x) * input_scale}) - 1) * alpha;
+  // A kernel may round each of the two constants.
+  return scale == 1 ? where(x > 0, x, negative) : where(x > 0, x, negative) * scale;
 }
 
 Results gelu(const Arguments& a) {
