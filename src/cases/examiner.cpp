@@ -242,18 +242,20 @@ std::string Examiner::excuse(const Result& failure, const std::vector<Tensor>& j
     return "an intermediate result is undefined or beyond float32, and the output differs";
   const bool is_blurred = breakdown.blurs_scores && std::isfinite(failure.verdict->max_error);
   if (!(breakdown.strains_float16 || is_blurred) || has(statement.precision, Precision::fused) ||
-      !rounds_its_steps(failure.recipe))
+      !rounds_its_steps(failure))
     return "";
   return is_blurred ? "a softmax's scores are so large that their rounding decides the result"
                     : "an intermediate result overflows, as it would in the computation's own dtype";
 }
 
 /// A kernel that works in 16 bits throughout has their range. One that works in float32 has no such reason.
-bool Examiner::rounds_its_steps(Recipe recipe) {
+bool Examiner::rounds_its_steps(const Result& failure) {
   if (rounds_its_steps_) return *rounds_its_steps_;
-  recipe = {.sizes = recipe.sizes,
-            .operands = std::vector<Choice>(recipe.operands.size()),
-            .output = recipe.output};
+  // With too few outputs to tell, the kernel has the benefit of the doubt.
+  if (element_count(failure.verdict->shape) * kMostCallsForSteps < kOutputsThatShowSteps) return true;
+  Recipe recipe{.sizes = failure.recipe.sizes,
+                .operands = std::vector<Choice>(failure.recipe.operands.size()),
+                .output = failure.recipe.output};
   double outputs = 0;
   double mismatched = 0;
   for (int calls = 0; calls < kMostCallsForSteps && outputs < kOutputsThatShowSteps; ++calls, ++recipe.seed) {
@@ -264,8 +266,7 @@ bool Examiner::rounds_its_steps(Recipe recipe) {
     outputs += static_cast<double>(element_count(verdict.shape));
     mismatched += verdict.mismatched * static_cast<double>(element_count(verdict.shape));
   }
-  // With too few outputs to tell, the kernel has the benefit of the doubt.
-  rounds_its_steps_ = outputs < kOutputsThatShowSteps || mismatched >= kMismatchedBySteps * outputs;
+  rounds_its_steps_ = mismatched >= kMismatchedBySteps * outputs;
   return *rounds_its_steps_;
 }
 

@@ -44,7 +44,7 @@ class Examiner {
   Result judged(Called called);
   void judge(Result& result);
   std::string excuse(const Result& failure, const std::vector<Tensor>& judged);
-  bool rounds_its_steps(Recipe recipe);
+  bool rounds_its_steps(const Result& failure);
 
   const Subject& subject_;
   Kernel kernel_;
