@@ -146,3 +146,11 @@ def test_what_has_no_error_rule_is_named_with_the_way_out():
     ):
         with pytest.raises(roundoff.Unsupported, match=message):
             roundoff.check(x, fn, x)
+
+
+def test_the_logistic_loss_allows_for_both_forms_far_from_zero():
+    loss = torch.nn.functional.binary_cross_entropy_with_logits
+    x, target = torch.full((64,), -36.75).bfloat16(), torch.zeros(64).bfloat16()
+    assert roundoff.check(x.exp(), loss, x, target, kwargs={"reduction": "none"})
+    x, target = torch.full((900,), -3e4).bfloat16(), (torch.linspace(0.5, 0.95, 900) * 2**-9).bfloat16()
+    assert roundoff.check(loss(x, target), loss, x, target).kind == "rounding"

@@ -66,6 +66,14 @@ Results logistic_loss(const Arguments& a) {
   const Expr target = a.tensor("target");
   const auto positive = a.optional_tensor("pos_weight");
   Expr loss = (x - x * target) + (positive ? softplus(-x) * ((*positive - 1) * target + 1) : softplus(-x));
+  // PyTorch rounds 1 - target before it multiplies. And where softplus is just its argument, the sum above
+  // cancels exactly, although it has lost what the other form keeps.
+  const Expr exact_rest = 1 - target;
+  const Expr rest_error = (1 - target) - exact_rest;
+  exact_rest.node().unrounded = rest_error.node().unrounded = true;
+  const DType wide = promote(x.dtype(), DType::float32);
+  const Expr relative = with_error(rest_error, reshape(rounding_errors(a.program(), {1}, wide), {}));
+  loss = with_error(loss, clamp(x, format(x.dtype()).lowest, format(x.dtype()).highest) * relative);
   if (const auto weight = a.optional_tensor("weight")) loss = loss * *weight;
   const int64_t reduction = a.integer("reduction", 1);
   const Expr all = merge_last(loss, {});
