@@ -1,9 +1,10 @@
 """The runner's speed: a second worker, and the torch backend beside a pytest loop over the same cases.
 
-usage: python runner.py [--tier T]
+usage: python runner.py [--tier T] [--torch-only]
 
 The loop gets each case's inputs from a file, so it does not pay for making them. It runs the same operators,
-and compares them with their float64 result. Start-up counts for both.
+and compares them with their float64 result. Start-up counts for both. The runner has the known failures as
+expectations, so it does not look into them.
 """
 
 import argparse
@@ -46,7 +47,10 @@ class Recorder(Eager):
         results = super().call(program, kernel, inputs, outputs)
         program._announce = None
         with open(self.path, "ab") as file:
-            pickle.dump((program, [x.clone() for x in inputs]), file)
+            if all(
+                x.element_size() > 1 or not x.is_floating_point() for x in inputs
+            ):  # float8 does not pickle
+                pickle.dump((program, [x.clone() for x in inputs]), file)
         return results
 
 
@@ -64,11 +68,14 @@ def recorded(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tier", default="smoke")
-    run = [command(), "run", "--tier", parser.parse_args().tier]
+    parser.add_argument("--tier", default="smoke", help="for the torch backend")
+    parser.add_argument("--torch-only", action="store_true")
+    args = parser.parse_args()
+    run = [command(), "run", "--tier", args.tier]
     os.environ["ROUNDOFF_PYTHON"] = sys.executable
 
-    for name, words in (("smoke", [command(), "run", "--tier", "smoke"]), ("default", [command(), "run"])):
+    for name in () if args.torch_only else ("smoke", "default"):
+        words = [command(), "run", "--tier", name]
         one, two = (min(seconds(*words, "-j", jobs) for _ in range(3)) for jobs in "12")
         print(f"sample, {name} tier: {one:.2f} s with -j 1, {two:.2f} s with -j 2: {one / two:.2f}x")
 
@@ -80,13 +87,14 @@ def main():
             "--dtype",
             "float16",
         ]  # one bfloat16 kernel crashes, which would end the loop
+        run += ["--expectations", Path(__file__).parents[1] / "backends/expectations/torch.toml"]
         ours = seconds(*run, *dtypes, "--backend", "torch", "--out", folder)
         lines = map(json.loads, (folder / "results.jsonl").read_text().splitlines())
         count = sum(line["outcome"] != "unsupported" for line in lines)
         print(f"roundoff run --backend torch: {count} cases in {ours:.1f} s, {count / ours:.0f} a second")
 
         recorder = ["--backend", f"{__file__}:Recorder", "--option", f"path={folder / 'calls'}"]
-        seconds(*run, *dtypes, *recorder, "--precision", "half-sums")
+        seconds(*run, *dtypes, *recorder)
         cases = {str(index): case for index, case in enumerate(recorded(folder / "calls"))}
         (folder / "cases.pickle").write_bytes(pickle.dumps(cases))
         (folder / "test_loop.py").write_text(LOOP)
