@@ -122,7 +122,8 @@ bool fits(const Ensemble& lower, const Column& actual, bool must_fit, const std:
   if (2 * bounded < lower.sample().count()) return false;
   double least_misfit = INFINITY;
   double least_across = 1;
-  for (const Column& output : lower.outputs()) {
+  // On the true grid, a sum that is rounded once is just the store, and would be like any output.
+  for (const Column& output : std::span(lower.outputs()).subspan(Replica::kSumsOnTrueGrid)) {
     least_misfit = std::min(least_misfit, data.trimmed_error(output));
     if (rival) least_across = std::min(least_across, data.share_across(output, rival->effect));
   }
