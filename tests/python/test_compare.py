@@ -1,8 +1,8 @@
 """Can I switch? For backends, saved runs and callables."""
 
 import re
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -92,6 +92,17 @@ def test_callables():
     assert not compared(linear, half_sums)
 
 
-def test_a_slower_callable():
-    slower = compared(linear, lambda x, w: time.sleep(0.01) or linear(x, w), max_slowdown=2, time_limit=0.5)
+def test_a_slower_callable(monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr("roundoff._compare.time", SimpleNamespace(perf_counter=lambda: clock.now))
+
+    def taking(seconds):
+        def kernel(x, w):
+            clock.now += seconds
+            return linear(x, w)
+
+        return kernel
+
+    slower = compared(taking(1), taking(3), max_slowdown=2)
     assert slower.regressions == ["it takes more than 2 times as long"]
+    assert slower.speedup.median == pytest.approx(1 / 3)

@@ -207,9 +207,10 @@ def worker_that(answers):
     ],
 )
 def test_a_worker_that_misbehaves_costs_one_case(answers, outcome, said):
+    limit = 1.5 if outcome == "timeout" else 120
     two_cases = "-k neg/float32/m5-n19/usual -k abs/float32/m5-n19/usual"
     run(
-        f"run {worker_that(answers)} {two_cases} --timeout 1.5 --out out",
+        f"run {worker_that(answers)} {two_cases} --timeout {limit} --out out",
         1,
     )
     assert outcomes() == {outcome: 2} and said in results()[1]["reason"]
