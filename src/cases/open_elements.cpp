@@ -10,6 +10,8 @@ namespace {
 
 // Beyond the usual values that surround it, so that it would win any maximum, and within float16.
 constexpr double kStandIn = 4096;
+// A weight this small is float64's rounding of zero, as at a coordinate that meets an input position.
+constexpr double kNoWeight = 1e-12;
 
 /// The exact output with `stand_in` for every NaN and infinity that the recipe added.
 std::vector<double> exact_with(double stand_in, Value output, const Drawn& drawn, const Recipe& recipe) {
@@ -75,7 +77,8 @@ std::vector<Tensor> with_open_elements_exact(const std::vector<Tensor>& actual, 
             low = exact_with(-kStandIn, output, drawn, recipe),
             is_quantised = !is_floating(output.dtype()) || is_8_bit_float(output.dtype())](
                size_t i, double exact, double given) {
-      const bool depends = high[i] != low[i] && !(std::isnan(high[i]) && std::isnan(low[i]));
+      const bool depends = high[i] != low[i] && !(std::abs(high[i] - low[i]) < kNoWeight * kStandIn) &&
+                           !(std::isnan(high[i]) && std::isnan(low[i]));
       return is_quantised || is_open({exact, given, depends}, special, drawn.traits);
     };
   });
