@@ -154,3 +154,16 @@ def test_the_logistic_loss_allows_for_both_forms_far_from_zero():
     assert roundoff.check(x.exp(), loss, x, target, kwargs={"reduction": "none"})
     x, target = torch.full((900,), -3e4).bfloat16(), (torch.linspace(0.5, 0.95, 900) * 2**-9).bfloat16()
     assert roundoff.check(loss(x, target), loss, x, target).kind == "rounding"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_attentions_gradient_may_take_large_scores_anew(seed):
+    def gradient(g, q, k, v):
+        v = v.detach().requires_grad_()
+        return torch.autograd.grad(torch.nn.functional.scaled_dot_product_attention(q, k, v), v, g)[0]
+
+    generator = torch.Generator().manual_seed(seed)
+    g, q, k, v = torch.randn(4, 1, 2, 41, 24, generator=generator)
+    q, k = (x * torch.where(torch.rand(x.shape, generator=generator) < 0.03, 24, 1) for x in (q, k))
+    assert roundoff.check(gradient(g, q, k, v), gradient, g, q, k, v)
+    assert not roundoff.check(gradient(g, q, k * 1.01, v), gradient, g, q, k, v)

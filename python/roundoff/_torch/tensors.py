@@ -66,7 +66,7 @@ class Traced(torch.Tensor):
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         raise Error(f"{func} got a tensor that fn kept while it was being traced, and that has no data")
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"Traced({list(self.shape)}, {self.dtype})"
 
     def tolist(self) -> Any:

@@ -36,8 +36,27 @@ struct Forward {
   Expr result;
 };
 
+/// FlashAttention takes the weights again, as exp(score - logsumexp). The errors of the two then do not
+/// cancel.
+Expr recomputed_weights(const Forward& f, double scale) {
+  if (size_of(f.weights.dtype()) <= 2)
+    return f.weights;  // both stay in float32, so that is lost in the store
+  // A score of d terms errs by about 0.25 u sqrt(d) of its size or its terms' norm, in each of two
+  // evaluations, and logsumexp is rounded. A rounding at 1 has a deviation of 0.58 u. It counts twice,
+  // because a rounding's error ends at 1.7 deviations and this one does not.
+  const double roundings = 2 * (0.6 * std::sqrt(static_cast<double>(f.query.size(-1))) + 1);
+  const Expr keys = transpose(f.key, -1, -2);
+  const Expr scores = contract(f.query, keys);
+  const Expr squares = scores * scores + contract(f.query * f.query, keys * keys);
+  const Expr size =
+      map(Function::sqrt, {clamp(squares, 0, format(scores.dtype()).highest)}) * std::abs(scale);
+  const Expr errors = reshape(rounding_errors(scores.program(), {roundings}, scores.dtype()), {});
+  return with_error(f.weights, f.weights * size * errors);
+}
+
 /// By the query, the key, the value and the mask, if it is added.
-Results gradients(const Arguments& a, const Forward& f, double scale) {
+Results gradients(const Arguments& a, Forward f, double scale) {
+  if (has(a.precision(), Precision::flash_backward)) f.weights = recomputed_weights(f, scale);
   const Expr of_result = reshape(a.tensor("grad_output"), f.result.shape());
   const Expr of_weights = contract(of_result, transpose(f.value, -1, -2));
   const Expr terms =
