@@ -77,7 +77,8 @@ std::vector<Tensor> with_open_elements_exact(const std::vector<Tensor>& actual, 
             low = exact_with(-kStandIn, output, drawn, recipe),
             is_quantised = !is_floating(output.dtype()) || is_8_bit_float(output.dtype())](
                size_t i, double exact, double given) {
-      const bool depends = high[i] != low[i] && !(std::abs(high[i] - low[i]) < kNoWeight * kStandIn) &&
+      const bool depends = high[i] != low[i] &&
+                           !(std::isnan(exact) && std::abs(high[i] - low[i]) < kNoWeight * kStandIn) &&
                            !(std::isnan(high[i]) && std::isnan(low[i]));
       return is_quantised || is_open({exact, given, depends}, special, drawn.traits);
     };
