@@ -24,15 +24,14 @@ using runner::Record;
 /// Whatever was selected, an entry must match some case of the catalog or of the files.
 std::vector<Record> stale_entries(const RunArguments& arguments, const runner::Expectations& expectations,
                                   const std::vector<CatalogCase>& selected) {
-  std::vector<std::pair<runner::Expectation, std::string>> unmatched;  // with one pattern each
+  std::vector<runner::Expectation> unmatched;  // with one pattern each
   for (const runner::Expectation& entry : expectations.entries()) {
-    for (const std::string& pattern : entry.patterns)
-      unmatched.emplace_back(entry, pattern).first.patterns = {pattern};
+    for (const std::string& pattern : entry.patterns) unmatched.emplace_back(entry).patterns = {pattern};
   }
   const auto strike_off = [&](const std::vector<CatalogCase>& cases) {
-    std::erase_if(unmatched, [&](const auto& item) {
+    std::erase_if(unmatched, [&](const runner::Expectation& entry) {
       return std::ranges::any_of(
-          cases, [&](const CatalogCase& test) { return item.first.matches(test.name, name(test.dtype)); });
+          cases, [&](const CatalogCase& test) { return entry.matches(test.name, name(test.dtype)); });
     });
   };
   strike_off(selected);
@@ -40,13 +39,20 @@ std::vector<Record> stale_entries(const RunArguments& arguments, const runner::E
   if (!unmatched.empty() && !arguments.files.empty())
     strike_off(collect(arguments, {cases::Tier::large}).cases);
   std::vector<Record> records;
-  for (const auto& [entry, pattern] : unmatched) {
-    records.push_back({.name = fmt::format("{} {}", entry.place, pattern),
+  for (const runner::Expectation& entry : unmatched) {
+    records.push_back({.name = fmt::format("{} {}", entry.place, entry.patterns.front()),
                        .op = "expectations",
                        .dtype = "",
                        .outcome = cases::Outcome::stale,
                        .reason = "this pattern matches no case"});
   }
+  return records;
+}
+
+std::vector<Record> records_of_no_case(const RunArguments& arguments, const Session& session,
+                                       const Collected& collected) {
+  std::vector<Record> records = stale_entries(arguments, session.plan.expectations, collected.cases);
+  records.insert(records.end(), collected.errors.begin(), collected.errors.end());
   return records;
 }
 
@@ -110,10 +116,7 @@ Status run_cases(const RunArguments& arguments) {
   runner::Cases cases = shard.of(collected.cases);
   if (arguments.shuffle) runner::shuffle(cases, arguments.seed);
   std::vector<Record> of_the_run;
-  if (shard.index == 1) {
-    of_the_run = stale_entries(arguments, session.plan.expectations, collected.cases);
-    of_the_run.insert(of_the_run.end(), collected.errors.begin(), collected.errors.end());
-  }
+  if (shard.index == 1) of_the_run = records_of_no_case(arguments, session, collected);
 
   report::RunInfo run = session.run_info();
   uint64_t digest = 0;
@@ -167,8 +170,7 @@ Status serve_cases(const RunArguments& arguments) {
   std::map<std::string, const CatalogCase*> by_name;
   for (const CatalogCase& test : collected.cases) by_name[test.name] = &test;
   // First come the records that belong to no case, then the names of the cases, and then an empty line.
-  std::vector<Record> of_the_run = stale_entries(arguments, session.plan.expectations, collected.cases);
-  of_the_run.insert(of_the_run.end(), collected.errors.begin(), collected.errors.end());
+  std::vector<Record> of_the_run = records_of_no_case(arguments, session, collected);
   for (Record& record : of_the_run) {
     record.explanation = report::describe(record, true);
     print_line(report::to_line(record, session.run_info()));
