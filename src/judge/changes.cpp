@@ -80,6 +80,9 @@ class Catalogue {
       return sample.evaluate(Executor<T>(plan, run, &base)).values;
     };
     changes_.push_back({values, probe, describe});
+    // There is no negative count of lanes, and no negative eps beyond the doubt of a fit.
+    if (kind == Fault::Kind::zero_terms) changes_.back().least = 0;
+    if (kind == Fault::Kind::shift) changes_.back().least = -2 * plan_.node(id).parameter;
   }
 
   template <class Function>
@@ -170,8 +173,6 @@ class Catalogue {
         return fmt::format("the softmax denominator in {} is off by {:.3g}{}", op, amount,
                            amount > 0 ? ", as if padding were summed" : "");
       });
-    }
-    if (node.kind == Primitive::softmax) {
       at(id, Fault::Kind::zero_terms, 1, [op = where(id)](double amount) {
         return fmt::format("the softmax in {} also sums {:.2g} lanes of padding that hold 0, not -inf", op,
                            amount);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ struct Change {
   std::function<std::string(double amount)> describe;
   /// For 16-bit running sums, which are imprecise and no fault: the terms that they take at once.
   int64_t sum_chunk = 0;
+  double least = -INFINITY;  // of the amounts that make sense
 };
 
 /// The sample's values from a kernel that keeps its running sums in 16 bits, and rounds nothing else.

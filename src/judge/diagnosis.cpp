@@ -4,6 +4,7 @@
 
 #include "judge/contents.h"
 #include "judge/location.h"
+#include "judge/lower_precisions.h"
 #include "judge/regression.h"
 #include "model/parallel.h"
 
@@ -38,6 +39,16 @@ Sample rows_to_try(const Reference& reference, const Survey& survey) {
   return Sample(std::move(ranges));
 }
 
+/// Whether fewer elements are wrong than a misread position of any input would spoil, and those far off.
+bool is_isolated(const Reference& reference, const Survey& survey) {
+  int64_t longest = 1;
+  for (const TensorView& input : reference.problem().inputs) {
+    for (const int64_t size : input.shape) longest = std::max(longest, size);
+  }
+  const int64_t few = reference.count() / longest / 4;
+  return survey.worst.share > kHopeless && std::ssize(survey.some_wrong(few)) < few;
+}
+
 }  // namespace
 
 std::optional<Column> values_with(const Slip& slip, const Reference& reference, const Sample& sample) {
@@ -67,7 +78,8 @@ std::optional<Signature> find_slip(const Ensemble& ensemble, const Strided& actu
   const Regression data(reference.store(), exact.values, exact.variances, actuals, sample.count());
 
   std::vector<Slip> slips = slips_in_calls(reference);
-  std::ranges::move(slips_in_inputs(reference), std::back_inserter(slips));
+  if (!is_isolated(reference, survey))
+    std::ranges::move(slips_in_inputs(reference), std::back_inserter(slips));
   const double each = plan.earlier_cost + plan.last().cost_of(sample.count(), std::ssize(sample.ranges())) +
                       plan.packing_cost + kCallCost * static_cast<double>(reference.problem().calls.size());
   double budget = std::max(kLeastBudget, kBudgetShare * plan.cost);

@@ -59,7 +59,9 @@ std::string describe(const Objection& objection, const Reference& reference, int
 /// The first two stages.
 struct Trial {
   Trial(const Reference& reference, const Strided& actual)
-      : quick(survey(reference, actual)), slow(examine(reference, actual, quick)) {}
+      : Trial(reference, actual, survey(reference, actual)) {}
+  Trial(const Reference& reference, const Strided& actual, Survey surveyed, bool may_glance = true)
+      : quick(std::move(surveyed)), slow(examine(reference, actual, quick, may_glance)) {}
 
   double max_signal() const {
     return slow.outcome ? std::min(slow.outcome->max_signal, quick.totals.max_signal)
@@ -80,8 +82,9 @@ Verdict measured(const Reference& reference, const Trial& trial) {
   verdict.mean_allowance_ulps = totals.allowances / totals.ulps;
   verdict.evidence = evidence_of(reference.store(), trial.quick.pairs);
   verdict.visible_error = totals.allowances / totals.count;
-  const double by_correlation = trial.slow.outcome ? trial.slow.outcome->visible_gain
-                                                   : correlation_limit(totals.count) / std::sqrt(totals.w2);
+  const double by_correlation = trial.slow.outcome && !trial.slow.is_glance
+                                    ? trial.slow.outcome->visible_gain
+                                    : correlation_limit(totals.count) / std::sqrt(totals.w2);
   verdict.visible_gain = std::min(by_correlation, 2 / trial.max_signal());
 
   Element worst = trial.quick.worst;
@@ -163,11 +166,7 @@ void classify(Verdict& verdict, const Reference& reference, const Strided& actua
     describe_wrong_elements(verdict, reference, actual, trial.quick, signature && signature->is_fitted);
 }
 
-}  // namespace
-
-Verdict judge(const Reference& reference, const TensorView& view) {
-  const Strided actual(view);
-  Trial trial(reference, actual);
+Verdict conclude(const Reference& reference, const Strided& actual, Trial trial) {
   Verdict verdict = measured(reference, trial);
   std::optional<Ensemble>& ensemble = trial.slow.ensemble;
 
@@ -181,12 +180,16 @@ Verdict judge(const Reference& reference, const TensorView& view) {
     for (const Precision formula : equal_formulas(reference)) {
       const Reference other(reference.problem(), reference.output(),
                             {reference.conditions().precision | formula});
-      if (survey(other, actual).totals.max_share > kHopeless) continue;
-      Verdict by_formula = judge(other, view);
+      Survey surveyed = survey(other, actual);
+      if (surveyed.totals.max_share > kHopeless) continue;
+      Verdict by_formula = conclude(other, actual, {other, actual, std::move(surveyed)});
       by_formula.cause = fmt::format("it follows the formula \"{}\"", to_string(formula));
       if (by_formula.passed) return by_formula;
     }
     classify(verdict, reference, actual, trial, std::move(signature));
+    // In a row or two, a fault that they have in common looks like the errors that a row's elements share.
+    if (verdict.kind == Kind::imprecise && trial.slow.is_glance)
+      return conclude(reference, actual, {reference, actual, std::move(trial.quick), false});
     return verdict;
   }
   if (2 * trial.quick.unjudged > reference.count()) {
@@ -202,6 +205,13 @@ Verdict judge(const Reference& reference, const TensorView& view) {
                                                : "the errors are those of a right kernel";
   }
   return verdict;
+}
+
+}  // namespace
+
+Verdict judge(const Reference& reference, const TensorView& view) {
+  const Strided actual(view);
+  return conclude(reference, actual, {reference, actual});
 }
 
 }  // namespace roundoff

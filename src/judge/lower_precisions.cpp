@@ -146,22 +146,25 @@ bool loses_the_result(const Column& exact, const Column& actual, int64_t count) 
   return std::isfinite(excess) && excess >= 0;
 }
 
+enum class Prospect : uint8_t { unchanged, hopeless, open };
+
 /// A look at the model alone, which spares most candidates their replicas.
-bool worth_replicas(const Reference& lower, const Sample& sample, const Exact& declared,
-                    const Column& actual) {
+Prospect prospect_of(const Reference& lower, const Sample& sample, const Exact& declared,
+                     const Column& actual) {
   const Exact exact = sample.evaluate(lower.precise());
   const Regression data(lower.store(), exact.values, exact.variances, actual, sample.count());
   if (lower.plan().earlier_cost > kDeepCost && data.misfit(exact.values) > kDeepMisfit * data.count())
-    return false;
+    return Prospect::hopeless;
+  bool is_hopeless = false;
   bool differs = false;
   for (size_t i = 0; i < static_cast<size_t>(sample.count()); ++i) {
     const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
     differs |= !same(exact.values[i], declared.values[i]) || !same(exact.variances[i], declared.variances[i]);
-    if (lower.store().share(exact.values[i], exact.variances[i], actual[i], kSigmas * kHopeless) > 1 &&
-        std::isfinite(actual[i]))
-      return false;
+    is_hopeless |= std::isfinite(actual[i]) && lower.store().share(exact.values[i], exact.variances[i],
+                                                                   actual[i], kSigmas * kHopeless) > 1;
   }
-  return differs || has(lower.conditions().precision, Precision::flush_float16);
+  if (!differs && !has(lower.conditions().precision, Precision::flush_float16)) return Prospect::unchanged;
+  return is_hopeless ? Prospect::hopeless : Prospect::open;
 }
 
 }  // namespace
@@ -186,19 +189,20 @@ std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const
   if (reference.plan().earlier_cost > kDeepCost && loses_the_result(declared.values, actuals, sample.count()))
     return std::nullopt;
   // The widest of a series can rule out all of it.
-  const auto is_hopeless = [&](Conditions widest) {
+  const auto prospect_under = [&](Conditions widest) {
     widest.precision = widest.precision | reference.conditions().precision;
-    return !worth_replicas(Reference(reference.problem(), reference.output(), widest), sample, declared,
-                           actuals);
+    return prospect_of(Reference(reference.problem(), reference.output(), widest), sample, declared, actuals);
   };
-  std::optional<bool> half_sums_fail;
+  const bool may_overflow = prospect_under({.overflow = Overflow::everywhere}) != Prospect::unchanged;
+  std::optional<Prospect> of_half_sums;
   for (const Candidate& candidate : candidates_for(reference)) {
+    if (candidate.conditions.overflow != Overflow::never && !may_overflow) continue;
     if (candidate.conditions.sum_chunk != 0) {
-      if (!half_sums_fail) half_sums_fail = is_hopeless({.precision = Precision::half_sums, .sum_chunk = 1});
-      if (*half_sums_fail) continue;
+      if (!of_half_sums) of_half_sums = prospect_under({.precision = Precision::half_sums, .sum_chunk = 1});
+      if (of_half_sums != Prospect::open) continue;
     }
     const Reference lower(reference.problem(), reference.output(), candidate.conditions);
-    if (!worth_replicas(lower, sample, declared, actuals)) continue;
+    if (prospect_of(lower, sample, declared, actuals) != Prospect::open) continue;
     const Ensemble ensemble(lower, sample);
     if (ensemble.test(actuals, true).objection) continue;
     if (!fits(ensemble, actuals, candidate.must_fit, rival)) continue;

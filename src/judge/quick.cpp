@@ -299,8 +299,8 @@ std::optional<Survey> survey_in(const Reference& reference, const Strided& actua
 
 }  // namespace
 
-bool Survey::objects() const {
-  return std::ranges::any_of(scores, [](const Score& score) { return !(std::abs(score.level) <= 1); });
+bool Survey::objects(double factor) const {
+  return std::ranges::any_of(scores, [=](const Score& score) { return !(std::abs(score.level) <= factor); });
 }
 
 Shape Survey::some_wrong(int64_t count) const {

@@ -32,8 +32,8 @@ struct Survey {
   /// Up to `count` of the wrong elements, evenly spread.
   Shape some_wrong(int64_t count) const;
 
-  /// Whether a statistical test objects.
-  bool objects() const;
+  /// Whether a statistical test objects, even with its limit so many times wider.
+  bool objects(double factor = 1) const;
 };
 
 Survey survey(const Reference& reference, const Strided& actual);

@@ -22,7 +22,8 @@ bool float_is_enough(const Reference& reference) {
     const Node& node = plan.node(id);
     const bool wide_integer = !is_floating(node.dtype) && !holds(DType::float32, node.dtype);
     const bool makes_integers = node.kind == Primitive::map && node.function != Function::add &&
-                                node.function != Function::sub && node.function != Function::copy;
+                                node.function != Function::sub && node.function != Function::copy &&
+                                info(node.function).behaviour != Behaviour::selecting;
     const bool counts_far =
         (node.kind == Primitive::iota && node.shape[0] > kExactInFloat) ||
         std::ranges::any_of(node.indexed, [](IndexedAxis axis) { return axis.size > kExactInFloat; });

@@ -9,8 +9,6 @@ namespace {
 
 constexpr double kNearTie = 0x1p-7;  // ulps: covers float32's error beside a 16-bit store
 
-double square(double x) { return x * x; }
-
 }  // namespace
 
 Regression::Regression(const Store& store, const Column& exact, const Column& variances, const Column& actual,

@@ -13,6 +13,10 @@ namespace {
 constexpr int64_t kSampleElements = 1 << 16;
 constexpr double kSampleCost = 2e6;  // operations: about a millisecond for each replica
 constexpr int64_t kLeastRows = 4;
+// A glance takes this part of that. It settles a failure that is so many times beyond its limit, which is the
+// most by which a larger sample could raise an allowance.
+constexpr int64_t kGlancePart = 16;
+constexpr double kGlaring = 3;
 constexpr int64_t kShortestRun = 64;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -20,8 +24,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kReplicaSigmas = 6;
 // A kernel may round more steps than the graph has. This lets it have twice the replicas' variance.
 constexpr double kExtraSteps = 1.42;
-
-double square(double x) { return x * x; }
 
 double limit_for(const std::vector<double>& levels, bool correlation) {
   const auto rescaled = std::span(levels).subspan(correlation ? 0 : Replica::kOnTrueGrids);
@@ -35,9 +37,8 @@ double limit_for(const std::vector<double>& levels, bool correlation) {
 }
 
 /// The rows of `doubted` that float64, with nothing estimated, still finds beyond their allowance.
-std::vector<Range> confirmed_rows(const Reference& reference, const Strided& actual, const Sample& doubted) {
-  const int64_t width = reference.plan().last().width();
-  const int64_t unit = round_up(kShortestRun, width);
+std::vector<Range> confirmed_rows(const Reference& reference, const Strided& actual, const Sample& doubted,
+                                  int64_t unit) {
   const Exact exact = doubted.evaluate(reference.precise());
   const Column actuals = doubted.load(actual);
   const Store& store = reference.store();
@@ -53,6 +54,47 @@ std::vector<Range> confirmed_rows(const Reference& reference, const Strided& act
     }
   }
   return rows;
+}
+
+/// A doubt about one element brings its `row` in: so many elements around it.
+Examination examine_beside(const Sample& spread, int64_t row, const Reference& reference,
+                           const Strided& actual, const Survey& survey) {
+  Examination examination;
+  const auto look_at = [&](Sample sample, bool representative) {
+    const Column actuals = sample.load(actual);
+    Ensemble ensemble(reference, std::move(sample));
+    const Ensemble::Outcome outcome = ensemble.test(actuals, representative);
+    examination.objection = outcome.objection;
+    if (representative || outcome.objection) examination.ensemble.emplace(std::move(ensemble));
+    if (!examination.outcome || representative) examination.outcome = outcome;
+    return outcome.objection.has_value();
+  };
+
+  std::vector<Range> suspects;
+  for (const Score& score : survey.scores) {
+    if (score.test != Test::slice || score.level <= 1) continue;
+    suspects.push_back({score.first.begin,
+                        std::min({score.first.end, reference.count(), score.first.begin + spread.count()})});
+  }
+  bool first = true;
+  for (auto next = survey.doubted.begin(); first || next != survey.doubted.end(); first = false) {
+    // Doubts are mostly cleared without replicas, so they are taken until they confirm a quarter of a sample.
+    int64_t confirmed = 0;
+    while (next != survey.doubted.end() && confirmed * 4 < spread.count()) {
+      std::vector<Range> batch;
+      for (int64_t size = 0; next != survey.doubted.end() && size * 4 < spread.count();
+           size += std::max(next++->size(), row))
+        batch.push_back(*next);
+      for (const Range rows : confirmed_rows(reference, actual, Sample(std::move(batch)), row)) {
+        suspects.push_back(rows);
+        confirmed += rows.size();
+      }
+    }
+    if (suspects.empty() && !(first && survey.objects())) break;
+    if (first) suspects.insert(suspects.end(), spread.ranges().begin(), spread.ranges().end());
+    if (look_at(Sample(std::exchange(suspects, {})), first) || spread.count() == reference.count()) break;
+  }
+  return examination;
 }
 
 }  // namespace
@@ -188,12 +230,15 @@ Ensemble::Outcome Ensemble::test(const Column& actual, bool representative) cons
   Objection found = test_elements(actual);
   const auto [totals, scores] = tallied(actual);
   Outcome outcome{.objection = {}, .worst = found.worst, .max_signal = totals.max_signal};
+  found.excess = found.worst.share;
   double highest = found.beyond > 0 ? kInfinity : 1;
   for (size_t test = 0; test < scores.size(); ++test) {
     if (scores[test].test == Test::gain)
       outcome.visible_gain = limits_[test] * correlation_limit(totals.count) / std::sqrt(totals.w2);
     const double excess = std::abs(scores[test].level) / limits_[test];
-    if (excess <= highest || !(representative || scores[test].test == Test::slice)) continue;
+    if (!representative && scores[test].test != Test::slice) continue;
+    found.excess = std::max(found.excess, excess);
+    if (excess <= highest) continue;
     highest = excess;
     found.score = scores[test];
   }
@@ -205,47 +250,23 @@ Sample representative_sample(const Reference& reference) {
   return Sample::spread(reference.plan(), kSampleElements, kSampleCost, kLeastRows);
 }
 
-Examination examine(const Reference& reference, const Strided& actual, const Survey& survey) {
-  Examination examination;
-  if (!survey.objects() && survey.doubted.empty()) return examination;
+Examination examine(const Reference& reference, const Strided& actual, const Survey& survey,
+                    bool may_glance) {
+  if (!survey.objects() && survey.doubted.empty()) return {};
   const Sample spread = representative_sample(reference);
-  const auto look_at = [&](Sample sample, bool representative) {
-    const Column actuals = sample.load(actual);
-    Ensemble ensemble(reference, std::move(sample));
-    const Ensemble::Outcome outcome = ensemble.test(actuals, representative);
-    examination.objection = outcome.objection;
-    if (representative || outcome.objection) examination.ensemble.emplace(std::move(ensemble));
-    if (!examination.outcome || representative) examination.outcome = outcome;
-    return outcome.objection.has_value();
-  };
-
-  std::vector<Range> suspects;
-  for (const Score& score : survey.scores) {
-    if (score.test != Test::slice || score.level <= 1) continue;
-    suspects.push_back({score.first.begin,
-                        std::min({score.first.end, reference.count(), score.first.begin + spread.count()})});
-  }
-  // A doubt about one element brings its whole row in.
   const int64_t row = round_up(kShortestRun, reference.plan().last().width());
-  bool first = true;
-  for (auto next = survey.doubted.begin(); first || next != survey.doubted.end(); first = false) {
-    // Doubts are mostly cleared without replicas, so they are taken until they confirm a quarter of a sample.
-    int64_t confirmed = 0;
-    while (next != survey.doubted.end() && confirmed * 4 < spread.count()) {
-      std::vector<Range> batch;
-      for (int64_t size = 0; next != survey.doubted.end() && size * 4 < spread.count();
-           size += std::max(next++->size(), row))
-        batch.push_back(*next);
-      for (const Range rows : confirmed_rows(reference, actual, Sample(std::move(batch)))) {
-        suspects.push_back(rows);
-        confirmed += rows.size();
-      }
-    }
-    if (suspects.empty() && !(first && survey.objects())) break;
-    if (first) suspects.insert(suspects.end(), spread.ranges().begin(), spread.ranges().end());
-    if (look_at(Sample(std::exchange(suspects, {})), first) || spread.count() == reference.count()) break;
+  constexpr int64_t kElements = kSampleElements / kGlancePart;
+  const Sample glance =
+      Sample::spread(reference.plan(), kElements, kSampleCost / kGlancePart, 1).with_runs_up_to(kElements);
+  const bool is_glaring = survey.worst.share > kGlaring || survey.objects(kGlaring);
+  if (may_glance && 4 * glance.count() <= spread.count() && (is_glaring || !survey.objects())) {
+    Examination first = examine_beside(glance, std::min(row, kElements), reference, actual, survey);
+    first.is_glance = true;
+    if (!first.objection)
+      first.ensemble.reset();  // too small to show a signature that hides in the allowance
+    if (first.objection ? first.objection->excess > kGlaring : !survey.objects()) return first;
   }
-  return examination;
+  return examine_beside(spread, row, reference, actual, survey);
 }
 
 }  // namespace roundoff

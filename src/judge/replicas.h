@@ -13,6 +13,7 @@ struct Objection {
   Score score;
   Element worst;
   int64_t beyond = 0;  // elements beyond their allowance, among those examined
+  double excess = 0;   // the most by which any test is beyond its limit
 };
 
 /// How far one element may be off: chance alone passes this once in 10^4 outputs like this one.
@@ -68,7 +69,10 @@ struct Examination {
   std::optional<Objection> objection;
   std::optional<Ensemble> ensemble;  // on the rows that decided, among them a representative sample
   std::optional<Ensemble::Outcome> outcome;
+  bool is_glance = false;  // the sample is small
 };
-Examination examine(const Reference& reference, const Strided& actual, const Survey& survey);
+/// With `may_glance`, a small sample settles what is plain.
+Examination examine(const Reference& reference, const Strided& actual, const Survey& survey,
+                    bool may_glance = true);
 
 }  // namespace roundoff

@@ -50,6 +50,12 @@ std::vector<Sample> Sample::in_parts(const Plan& plan) {
   return parts;
 }
 
+Sample Sample::with_runs_up_to(int64_t elements) const {
+  std::vector<Range> ends;
+  for (const Range range : ranges_) ends.push_back({std::max(range.begin, range.end - elements), range.end});
+  return Sample(std::move(ends));
+}
+
 int64_t Sample::element(int64_t i) const {
   auto range = ranges_.begin();
   for (; i >= range->size(); ++range) i -= range->size();

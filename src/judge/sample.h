@@ -27,6 +27,9 @@ class Sample {
   /// All of the output, in parts that fit in memory.
   static std::vector<Sample> in_parts(const Plan& plan);
 
+  /// The ends of its runs.
+  Sample with_runs_up_to(int64_t elements) const;
+
   const std::vector<Range>& ranges() const { return ranges_; }
   int64_t count() const { return count_; }
   /// The position in the output of the sample's i-th element.

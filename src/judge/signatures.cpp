@@ -30,8 +30,6 @@ constexpr double kBeyondRounding = 3.5;
 // Without a match of the bits, an effect must be this many times that of the replicas' rounding.
 constexpr double kFarBeyondRounding = 8;
 
-double square(double x) { return x * x; }
-
 struct Fit {
   double amount = 1;
   Column predicted;
@@ -195,7 +193,7 @@ std::optional<Signature> find_signature(const Ensemble& ensemble, const Strided&
   double best = 0.5;
   for (const Change& change : changes_of(reference, reference.precise(), sample, ensemble.exact(), kBudget)) {
     const Fit found = fit(change, data, 4);
-    if (!data.promising(found.predicted)) continue;
+    if (!data.promising(found.predicted) || found.amount < change.least) continue;
     if (change.sum_chunk != 0) {
       // Rounding a whole sum is allowed, and on some data it is all that the running sum does.
       const Fit whole{1, with_half_sums(reference, sample, std::numeric_limits<int32_t>::max()), {}, {}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "judge/slips.h"
 #include "tensor/formats.h"
@@ -35,17 +36,31 @@ constexpr std::array<Misreading, 9> kMisreadings{{
 }};
 
 Tensor misread(const TensorView& input, size_t axis, Misread source) {
-  const Tensor original = Tensor::copy_of(input);
-  Tensor changed(input.dtype, input.shape);
+  const Shape strides = contiguous_strides(input.shape);
+  const std::optional<Tensor> copy =
+      input.strides == strides ? std::nullopt : std::optional(Tensor::copy_of(input));
+  const auto* original = static_cast<const std::byte*>(copy ? copy->view().data : input.data);
   const int64_t size = input.shape[axis];
-  const auto run = static_cast<size_t>(original.view().strides[axis]) * size_of(input.dtype);
-  for (size_t first = 0; first < original.bytes().size(); first += run * static_cast<size_t>(size)) {
-    for (int64_t i = 0; i < size; ++i) {
-      const int64_t from = source(i, size);
-      if (from != kZero)
-        std::memcpy(&changed.bytes()[first + static_cast<size_t>(i) * run],
-                    &original.bytes()[first + static_cast<size_t>(from) * run], run);
-    }
+  const int64_t step = strides[axis] * static_cast<int64_t>(size_of(input.dtype));
+  struct Move {
+    int64_t to;
+    int64_t from;
+    int64_t bytes;
+  };
+  std::vector<Move> moves;
+  for (int64_t i = 0; i < size; ++i) {
+    if (source(i, size) == kZero) continue;
+    const Move move{i * step, source(i, size) * step, 0};
+    const auto goes_on = [&](const Move& last) {
+      return last.to + last.bytes == move.to && last.from + last.bytes == move.from;
+    };
+    (moves.empty() || !goes_on(moves.back()) ? moves.emplace_back(move) : moves.back()).bytes += step;
+  }
+  Tensor changed(input.dtype, input.shape);
+  const std::span<std::byte> out = changed.bytes();
+  for (int64_t first = 0; first < std::ssize(out); first += step * size) {
+    for (const auto [to, from, bytes] : moves)
+      std::memcpy(out.data() + first + to, original + first + from, static_cast<size_t>(bytes));
   }
   return changed;
 }

@@ -18,16 +18,18 @@ namespace roundoff::HWY_NAMESPACE {
 namespace {
 
 // 12 bits are plenty for statistics. The test of each element uses neither.
+constexpr bool kHasEstimates = HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128;  // those of Arm have only 8
+
 template <class V>
 HWY_INLINE V rough_inverse_root(V v) {
-  if constexpr (sizeof(Lane<V>) == 4 && HWY_TARGET < HWY_EMU128)
+  if constexpr (sizeof(Lane<V>) == 4 && kHasEstimates)
     return hn::ApproximateReciprocalSqrt(v);
   else
     return splat<Lane<V>>(1) / hn::Sqrt(v);
 }
 template <class V>
 HWY_INLINE V rough_inverse(V v) {
-  if constexpr (sizeof(Lane<V>) == 4 && HWY_TARGET < HWY_EMU128)
+  if constexpr (sizeof(Lane<V>) == 4 && kHasEstimates)
     return hn::ApproximateReciprocal(v);
   else
     return splat<Lane<V>>(1) / v;
