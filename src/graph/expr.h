@@ -107,5 +107,7 @@ Expr sum_to(Expr x, const Shape& shape);
 
 /// lhs [..., M, K] times rhs [..., K, N], with broadcast leading axes, plus `addend`.
 Expr contract(Expr lhs, Expr rhs, std::optional<Expr> addend = {}, std::optional<double> scale = {});
+/// The same, but the result may be a view: with few rows, a large `rhs` is streamed as the left operand.
+Expr multiply(Expr lhs, Expr rhs, std::optional<Expr> addend = {}, std::optional<double> scale = {});
 
 }  // namespace roundoff

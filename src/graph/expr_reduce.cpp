@@ -118,4 +118,15 @@ Expr contract(Expr lhs, Expr rhs, std::optional<Expr> addend, std::optional<doub
   return append(program, std::move(node));
 }
 
+Expr multiply(Expr lhs, Expr rhs, std::optional<Expr> addend, std::optional<double> scale) {
+  constexpr int64_t kFewRows = 8;            // one vector of the product kernel
+  constexpr int64_t kLargeMatrix = 1 << 14;  // a smaller one is packed in a few microseconds
+  const Expr product = contract(lhs, rhs, addend, scale);
+  if (lhs.size(-2) > kFewRows || rhs.size(-1) <= kFewRows || rhs.size(-2) * rhs.size(-1) < kLargeMatrix ||
+      as_view(rhs).strides.end()[-2] != 1)
+    return product;
+  if (addend) addend = transpose(expand(*addend, product.shape()), -1, -2);
+  return transpose(contract(transpose(rhs, -1, -2), transpose(lhs, -1, -2), addend, scale), -1, -2);
+}
+
 }  // namespace roundoff

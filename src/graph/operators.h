@@ -107,5 +107,7 @@ Expr take(Expr x, const Shape& dims, const std::vector<Expr>& indices, int64_t a
 Expr gather(Expr x, int64_t dim, Expr index);
 Expr index_select(Expr x, int64_t dim, Expr index);
 Expr scatter(Expr x, Expr positions, Expr updates, Fold fold);
+/// `positions` count along the last axis, and have the other axes of `x`.
+Expr scatter_rows(Expr x, Expr positions, Expr updates, Fold fold);
 
 }  // namespace roundoff

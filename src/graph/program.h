@@ -20,7 +20,7 @@ enum class Primitive : uint8_t {
   view,      // operand 0 at `offset` + sum(position * `strides`), counted in its row-major elements
   gather,    // a view to whose offsets each further operand, an index, is added along one of `indexed`
   concat,
-  scatter,  // operand 0, with operand 2 folded in at the row-major positions in operand 1
+  scatter,  // operand 0, with operand 2 folded in at the positions in operand 1
   map,
   reduce,  // keeps the axis, with size 1
   scan,

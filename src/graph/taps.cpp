@@ -8,15 +8,47 @@
 namespace roundoff {
 namespace {
 
-template <class Entry>
-Expr table_of(Program& program, const Taps& taps, DType dtype, Entry entry) {
+size_t longest(const Taps& taps) {
   size_t most = 1;
   for (const auto& list : taps) most = std::max(most, list.size());
+  return most;
+}
+
+bool is_plain(const Taps& taps) {
+  return std::ranges::all_of(taps, [](const auto& list) {
+    return std::ranges::all_of(list, [](Tap tap) { return tap.weight == 1; });
+  });
+}
+
+template <class Entry>
+Expr table_of(Program& program, const Taps& taps, DType dtype, Entry entry) {
+  const size_t most = longest(taps);
   std::vector<double> values;
   for (const auto& list : taps) {
     for (size_t i = 0; i < most; ++i) values.push_back(entry(list, i));
   }
   return table(program, std::move(values), dtype, {std::ssize(taps), static_cast<int64_t>(most)});
+}
+
+/// Adds up the taps one at a time, which keeps the axes in their order. Short lists take 0 times `spare`.
+Expr added_in_steps(Expr x, int64_t dim, const Taps& taps, int64_t spare, bool weighs,
+                    std::optional<Expr> weight_error) {
+  Shape along(x.shape().size() - x.axis(dim), 1);
+  along[0] = std::ssize(taps);
+  std::optional<Expr> sum;
+  for (size_t i = 0, most = longest(taps); i < most; ++i) {
+    std::vector<double> positions;
+    std::vector<double> weights;
+    for (const auto& list : taps) {
+      positions.push_back(static_cast<double>(i < list.size() ? list[i].position : spare));
+      weights.push_back(i < list.size() ? list[i].weight : 0);
+    }
+    Expr term = index_select(x, dim, table(x.program(), std::move(positions), DType::int64, {along[0]}));
+    const Expr weight = table(x.program(), std::move(weights), x.dtype(), along);
+    if (weighs) term = term * (weight_error ? with_error(weight, *weight_error) : weight);
+    sum = sum ? *sum + term : term;
+  }
+  return *sum;
 }
 
 }  // namespace
@@ -66,12 +98,15 @@ Expr tapped(Expr x, const std::vector<Taps>& axes, std::optional<double> fill) {
 }
 
 Expr weighted(Expr x, int64_t dim, const Taps& taps, std::optional<Expr> weight_error) {
+  // A sum of two terms is rounded once, however it is taken.
+  if (const size_t most = longest(taps); most <= 2) {
+    const bool is_full = std::ranges::all_of(taps, [=](const auto& list) { return list.size() == most; });
+    return added_in_steps(is_full ? x : pad(x, dim, 0, 1, 0), dim, taps, x.size(dim), !is_plain(taps),
+                          weight_error);
+  }
   const auto axis = static_cast<int64_t>(x.axis(dim));
   Expr terms = tapped(move_axis(x, axis, -1), {taps}, 0);
-  const auto is_plain = [](const auto& list) {
-    return std::ranges::all_of(list, [](Tap tap) { return tap.weight == 1; });
-  };
-  if (!std::ranges::all_of(taps, is_plain)) {
+  if (!is_plain(taps)) {
     const Expr weights = table_of(x.program(), taps, x.dtype(), [](const std::vector<Tap>& list, size_t i) {
       return i < list.size() ? list[i].weight : 0;
     });
@@ -79,6 +114,11 @@ Expr weighted(Expr x, int64_t dim, const Taps& taps, std::optional<Expr> weight_
   }
   const Expr sums = terms.size(-1) == 1 ? terms : reduce(terms, Fold::sum);
   return move_axis(reshape(sums, reduced_shape(terms, {-1}, false)), -1, axis);
+}
+
+Expr roughly_weighted(Expr x, int64_t dim, const Taps& taps) {
+  constexpr size_t kMostSteps = 6;  // a cubic's slope
+  return longest(taps) > kMostSteps ? weighted(x, dim, taps) : added_in_steps(x, dim, taps, 0, true, {});
 }
 
 }  // namespace roundoff

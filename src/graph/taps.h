@@ -27,5 +27,7 @@ Expr positions_of(Program& program, const Taps& taps, std::optional<int64_t> mis
 Expr tapped(Expr x, const std::vector<Taps>& axes, std::optional<double> fill);
 /// The weighted sum of the taps along `dim`. Each weight may be off by `weight_error`, a scalar.
 Expr weighted(Expr x, int64_t dim, const Taps& taps, std::optional<Expr> weight_error = {});
+/// The same for a finite `x`, where the roundings of the sum do not matter.
+Expr roughly_weighted(Expr x, int64_t dim, const Taps& taps);
 
 }  // namespace roundoff

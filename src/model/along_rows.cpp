@@ -29,10 +29,11 @@ void softmax_in_steps(const Operation<T>& op, const T* x, T* out, int64_t count,
   op.round(op.rule.step, out, count);
 
   const double zeros = op.fault_amount(Fault::Kind::zero_terms);
-  Partial sum(Fold::sum, op.rule, op.replica);
-  sum.add(Tile<T>{out}, count);
+  const Folding folding(Fold::sum, op.rule, op.replica);
+  Partial sum;
+  folding.add(sum, Tile<T>{out}, count);
   shifted[0] =
-      static_cast<T>(sum.value() + (count == op.length() ? op.miscount(out, count) : 0) +
+      static_cast<T>(folding.value_of(sum) + (count == op.length() ? op.miscount(out, count) : 0) +
                      (zeros != 0 ? zeros * std::exp(-top) : 0) + op.fault_amount(Fault::Kind::extra_term));
   op.round(op.rule.step, shifted, 1);
   shifted[0] = 1 / shifted[0];
@@ -64,61 +65,40 @@ T variance_at_rank(Tile<T> row, std::span<const int64_t> order, int64_t rank, bo
 template <class T>
 void evaluate_reduce(const Operation<T>& op) {
   const int64_t length = op.in_length;
+  const Fold fold = op.node.fold;
+  const bool is_plain = !op.out.variance && !op.fault && (!op.replica || op.rule.sum_precision == 0);
+  if (is_plain && length <= kShortRows && fold != Fold::product)
+    return row_kernels<T>().fold_short_rows(fold, op.in[0].value, length, op.out.value, op.count());
+  const Folding folding(fold, op.rule, op.replica);
   for (int64_t row = 0; row < op.count(); ++row) {
     const Tile<T> terms = op.in[0].from(row * length);
-    if (op.node.fold == Fold::sum && !op.out.variance && !op.replica && !op.fault &&
-        length >= Partial::kShort) {
+    if (is_plain && fold == Fold::sum) {
       op.out.value[row] = static_cast<T>(row_kernels<T>().total_only(terms, length).total);
       continue;
     }
-    Partial partial(op.node.fold, op.rule, op.replica);
-    partial.add(op.node.noiseless ? Tile<T>{terms.value} : terms, length);
-    if (op.fault && op.node.fold == Fold::sum) partial.add(op.miscount(terms.value, length), 0);
-    partial.write(op.out, row);
+    Partial partial;
+    folding.add(partial, op.node.noiseless ? Tile<T>{terms.value} : terms, length);
+    if (op.fault && fold == Fold::sum) folding.add(partial, op.miscount(terms.value, length), 0);
+    folding.write(partial, op.out, row);
   }
 }
 
 template <class T>
 void evaluate_scan(const Operation<T>& op) {
   const Tile<T> x = op.in[0];
-  for (int64_t start = 0; start < op.count(); start += op.length()) {
-    Partial partial(op.node.fold, op.rule, op.replica);
-    for (int64_t i = start; i < start + op.length(); ++i) {
-      partial.add(x.value[i], x.variance ? x.variance[i] : 0);
-      partial.write(op.out, i);
+  const Tile<T> out = op.out;
+  const int64_t length = op.length();
+  const Folding folding(op.node.fold, op.rule, op.replica);
+  for (int64_t start = 0; start < op.count(); start += length) {
+    if (op.node.fold == Fold::sum && !out.variance && !op.replica) {
+      double total = -0.0;
+      for (int64_t i = start; i < start + length; ++i) out.value[i] = static_cast<T>(total += x.value[i]);
+      continue;
     }
-  }
-}
-
-template <class T>
-void evaluate_scatter(const Operation<T>& op, int64_t updates) {
-  const Tile<T> base = op.in[0];
-  const Tile<T> positions = op.in[1];
-  const Tile<T> source = op.in[2];
-  std::copy_n(base.value, op.count(), op.out.value);
-  if (op.out.variance && base.variance) std::copy_n(base.variance, op.count(), op.out.variance);
-  if (op.out.variance && !base.variance) std::fill_n(op.out.variance, op.count(), 0);
-
-  std::vector<int64_t> order(static_cast<size_t>(updates));
-  std::iota(order.begin(), order.end(), 0);
-  const auto target = [&](int64_t update) { return static_cast<int64_t>(positions.value[update]); };
-  if (!std::ranges::is_sorted(order, {}, target)) std::ranges::stable_sort(order, {}, target);
-  for (auto update = order.begin(); update != order.end();) {
-    const int64_t at = target(*update);
-    Partial partial(op.node.fold, op.rule, op.replica);
-    partial.add(base.from(at), 1);
-    for (; update != order.end() && target(*update) == at; ++update) partial.add(source.from(*update), 1);
-    partial.write(op.out, at);
-  }
-  // Where rounding may change a position, the update may land on any element within its reach.
-  for (int64_t update = 0; update < updates && op.out.variance && positions.variance; ++update) {
-    if (positions.variance[update] == 0) continue;
-    const int64_t at = target(update);
-    const int64_t reach =
-        std::isfinite(positions.variance[update]) ? reach_of_index(positions.variance[update]) : op.count();
-    for (int64_t i = std::max<int64_t>(at - reach, 0); i <= std::min(at + reach, op.count() - 1); ++i) {
-      const T move = source.value[update] - (op.node.fold == Fold::sum ? 0 : base.value[i]);
-      op.out.variance[i] += move * move;
+    Partial partial;
+    for (int64_t i = start; i < start + length; ++i) {
+      folding.add(partial, x.value[i], x.variance ? x.variance[i] : 0);
+      folding.write(partial, out, i);
     }
   }
 }
@@ -137,12 +117,24 @@ void evaluate_select(const Operation<T>& op) {
       if (std::isnan(a) != std::isnan(b)) return std::isnan(a) == nan_first;
       return a == b || std::isnan(a) ? i < j : (a > b) == (op.node.fold == Fold::max);
     };
-    std::iota(order.begin(), order.end(), 0);
     const int64_t ranked =
         std::min(op.in_length, taken + (x.variance ? 8 : 0));  // a few rivals beyond the cut
     if (ranked * 4 < op.in_length) {
-      std::partial_sort(order.begin(), order.begin() + ranked, order.end(), before);
+      const auto heap = std::span(order).first(static_cast<size_t>(ranked));
+      std::iota(heap.begin(), heap.end(), 0);
+      std::ranges::make_heap(heap, before);
+      const T sign = op.node.fold == Fold::max ? 1 : -1;
+      for (int64_t i = ranked; i < op.in_length; ++i) {
+        const T cut = sign * x.value[heap.front()];
+        while (i < op.in_length && sign * x.value[i] <= cut) ++i;
+        if (i == op.in_length || !before(i, heap.front())) continue;
+        std::ranges::pop_heap(heap, before);
+        heap.back() = i;
+        std::ranges::push_heap(heap, before);
+      }
+      std::ranges::sort_heap(heap, before);
     } else {
+      std::iota(order.begin(), order.end(), 0);
       std::ranges::sort(order, before);
     }
     for (int64_t rank = 0; rank < taken; ++rank) {
@@ -178,8 +170,6 @@ template void evaluate_reduce(const Operation<float>&);
 template void evaluate_reduce(const Operation<double>&);
 template void evaluate_scan(const Operation<float>&);
 template void evaluate_scan(const Operation<double>&);
-template void evaluate_scatter(const Operation<float>&, int64_t);
-template void evaluate_scatter(const Operation<double>&, int64_t);
 template void evaluate_select(const Operation<float>&);
 template void evaluate_select(const Operation<double>&);
 template void evaluate_softmax(const Operation<float>&, Buffer<float>&);

@@ -39,21 +39,54 @@ void approximate(const Operation<double>& op, Buffer<double>& scratch) {
   }
 }
 
+template <size_t kSize>
+void pick(const std::byte* from, std::span<const int64_t> offsets, std::byte* to) {
+  for (const int64_t offset : offsets)
+    to = static_cast<std::byte*>(std::memcpy(to, from + offset * static_cast<int64_t>(kSize), kSize)) + kSize;
+}
+
 template <class T>
 void gather_plane(const Memory& table, const void* plane, std::span<const int64_t> offsets, T* out) {
-  constexpr size_t kStaged = 256;
+  constexpr size_t kStaged = 512;
+  static const Layout row({kStaged}, {1});
   std::array<std::byte, kStaged * sizeof(double)> staged;
   const size_t size = size_of(table.dtype);
-  const Layout row({kStaged}, {1});
+  const auto sized = size == 1 ? pick<1> : size == 2 ? pick<2> : size == 4 ? pick<4> : pick<8>;
+  const auto* from = static_cast<const std::byte*>(plane);
+  if (table.dtype == kDType<T>) return sized(from, offsets, reinterpret_cast<std::byte*>(out));
   for (size_t done = 0; done < offsets.size(); done += kStaged) {
-    const size_t n = std::min(kStaged, offsets.size() - done);
-    for (size_t i = 0, run = 0; i < n; i += run) {
-      for (run = 1; i + run < n && offsets[done + i + run] == offsets[done + i + run - 1] + 1;) ++run;
-      std::memcpy(&staged[i * size],
-                  static_cast<const std::byte*>(plane) + offsets[done + i] * static_cast<int64_t>(size),
-                  run * size);
-    }
-    load(Strided(staged.data(), table.dtype, row), 0, static_cast<int64_t>(n), out + done);
+    const auto part = offsets.subspan(done, std::min(kStaged, offsets.size() - done));
+    sized(from, part, staged.data());
+    load(Strided(staged.data(), table.dtype, row), 0, std::ssize(part), out + done);
+  }
+}
+
+template <class T>
+int64_t offset_of(T index, IndexedAxis axis, bool imagined) {
+  const auto limit = static_cast<T>(axis.size);
+  if (index >= 0 && index < limit) [[likely]]
+    return static_cast<int64_t>(index) * axis.stride;
+  if (index >= -limit && index < 0) return (static_cast<int64_t>(index) + axis.size) * axis.stride;
+  // An imagined kernel may stray where the exact computation does not.
+  if (!imagined)
+    throw Error(fmt::format("index {} is out of range for an axis of size {}", index, axis.size));
+  return index > 0 ? (axis.size - 1) * axis.stride : 0;
+}
+
+/// For exact indices that do not change along the last axis, as in an embedding.
+template <class T>
+void gather_rows(const Operation<T>& op, const Memory& table) {
+  const Layout all(op.node.shape, op.node.strides);
+  const Layout row({op.length()}, {op.node.strides.back()});
+  Cursor cursor(all, op.elements.begin);
+  for (int64_t i = 0, run = 0; i < op.count(); i += run, cursor.advance(run)) {
+    run = std::min(op.length() - (i == 0 ? op.elements.begin % op.length() : 0), op.count() - i);
+    int64_t offset = op.node.offset + cursor.offset();
+    for (size_t k = 0; k < op.in.size(); ++k)
+      offset += offset_of(op.in[k].value[i], op.node.indexed[k], op.imagined);
+    load(table.plane(table.value, row, offset), 0, run, op.out.value + i);
+    if (op.out.variance && table.variance)
+      load(table.plane(table.variance, row, offset), 0, run, op.out.variance + i);
   }
 }
 
@@ -109,34 +142,27 @@ void evaluate_concat(const Operation<T>& op, std::span<const int64_t> lengths) {
 }
 
 template <class T>
-void evaluate_gather(const Operation<T>& op, const Memory& table) {
+void evaluate_gather(const Operation<T>& op, const Memory& table, bool takes_rows, Buffer<int64_t>& scratch) {
+  if (op.out.variance && !table.variance) std::fill_n(op.out.variance, op.count(), 0);
+  if (takes_rows && std::ranges::none_of(op.in, &Tile<T>::variance)) return gather_rows(op, table);
   const Layout layout(op.node.shape, op.node.strides);
-  std::vector<int64_t> offsets(static_cast<size_t>(op.count()));
+  const std::span offsets(scratch.reserve(op.count()), static_cast<size_t>(op.count()));
   Cursor cursor(layout, op.elements.begin);
-  for (size_t i = 0; i < offsets.size();) {
-    const int64_t run = std::min(cursor.run(), std::ssize(offsets) - static_cast<int64_t>(i));
-    for (int64_t j = 0; j < run; ++j)
-      offsets[i++] = op.node.offset + cursor.offset() + j * layout.inner().stride;
+  for (auto to = offsets.begin(); to != offsets.end();) {
+    const int64_t run = std::min(cursor.run(), offsets.end() - to);
+    const int64_t stride = layout.inner().stride;
+    for (int64_t j = 0, offset = op.node.offset + cursor.offset(); j < run; ++j, offset += stride)
+      *to++ = offset;
     cursor.advance(run);
   }
   for (size_t k = 0; k < op.in.size(); ++k) {
-    const auto [size, stride] = op.node.indexed[k];
-    const auto limit = static_cast<T>(size);
-    for (size_t i = 0; i < offsets.size(); ++i) {
-      T index = op.in[k].value[i];
-      if (!(index >= -limit && index < limit)) {
-        // An imagined kernel may stray where the exact computation does not.
-        if (!op.imagined)
-          throw Error(fmt::format("index {} is out of range for an axis of size {}", index, size));
-        index = index > 0 ? limit - 1 : 0;
-      }
-      offsets[i] += static_cast<int64_t>(index < 0 ? index + limit : index) * stride;
-    }
+    const IndexedAxis axis = op.node.indexed[k];
+    const T* index = op.in[k].value;
+    for (int64_t& offset : offsets) offset += offset_of(*index++, axis, op.imagined);
   }
   gather_plane(table, table.value, offsets, op.out.value);
   if (!op.out.variance) return;
   if (table.variance) gather_plane(table, table.variance, offsets, op.out.variance);
-  if (!table.variance) std::fill_n(op.out.variance, op.count(), 0);
   for (size_t k = 0; k < op.in.size(); ++k) {
     if (op.in[k].variance) allow_for_neighbours(op, table, k, offsets);
   }
@@ -146,7 +172,7 @@ template void evaluate_map(const Operation<float>&, Buffer<float>&);
 template void evaluate_map(const Operation<double>&, Buffer<double>&);
 template void evaluate_concat(const Operation<float>&, std::span<const int64_t>);
 template void evaluate_concat(const Operation<double>&, std::span<const int64_t>);
-template void evaluate_gather(const Operation<float>&, const Memory&);
-template void evaluate_gather(const Operation<double>&, const Memory&);
+template void evaluate_gather(const Operation<float>&, const Memory&, bool, Buffer<int64_t>&);
+template void evaluate_gather(const Operation<double>&, const Memory&, bool, Buffer<int64_t>&);
 
 }  // namespace roundoff

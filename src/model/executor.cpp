@@ -131,7 +131,7 @@ void Executor<T>::fold(const Region& region, Tile<T> out) const {
   const Node& node = plan_.node(region.root);
   const int64_t rows = element_count(node.shape);
   const int64_t length = region.rows * region.width() / rows;
-  const Partial empty(node.fold, state(region.root).rule, replica());
+  const Folding folding(node.fold, state(region.root).rule, replica());
   // A replica adds in order. Otherwise the strands depend on shapes alone, and merge in order.
   const int64_t strand = replica_ ? region.tile_count() : kStrandTiles * kStrandTiles;
   const auto first_row = [&](int64_t job) {
@@ -149,20 +149,20 @@ void Executor<T>::fold(const Region& region, Tile<T> out) const {
                              region.tile(index).end * region.width()};
         for (int64_t at = elements.begin, next = 0; at < elements.end; at = next) {
           next = std::min(elements.end, (at / length + 1) * length);
-          own.resize(static_cast<size_t>(at / length - first_row(job) + 1), empty);
-          own.back().add(tile.from(at - elements.begin), next - at);
+          own.resize(static_cast<size_t>(at / length - first_row(job) + 1));
+          folding.add(own.back(), tile.from(at - elements.begin), next - at);
         }
       }
     }
   };
   share_jobs(std::ssize(parts), work, max_workers(region));
 
-  std::vector<Partial> totals(static_cast<size_t>(rows), empty);
+  std::vector<Partial> totals(static_cast<size_t>(rows));
   for (size_t job = 0; job < parts.size(); ++job) {
     auto total = totals.begin() + first_row(static_cast<int64_t>(job));
-    for (const Partial& part : parts[job]) (total++)->merge(part);
+    for (const Partial& part : parts[job]) folding.merge(*total++, part);
   }
-  for (int64_t row = 0; row < rows; ++row) totals[static_cast<size_t>(row)].write(out, row);
+  for (int64_t row = 0; row < rows; ++row) folding.write(totals[static_cast<size_t>(row)], out, row);
   finish(region.root, out, rows, false);
 }
 

@@ -62,6 +62,7 @@ class Executor {
     std::vector<Tile<T>> tiles_;  // by step
     std::vector<Tile<T>> operands_;
     Buffer<T> scratch_;
+    Buffer<int64_t> offsets_;
     ContractScratch<T> contract_scratch_;
   };
 

@@ -84,7 +84,8 @@ template <class T>
 void evaluate_select(const Operation<T>& op);
 template <class T>
 void evaluate_concat(const Operation<T>& op, std::span<const int64_t> lengths);
+/// `takes_rows` says that no index changes along the last axis.
 template <class T>
-void evaluate_gather(const Operation<T>& op, const Memory& table);
+void evaluate_gather(const Operation<T>& op, const Memory& table, bool takes_rows, Buffer<int64_t>& scratch);
 
 }  // namespace roundoff

@@ -102,11 +102,11 @@ class Packer {
         // The profile kernel reads past a row's end, which must not be another thread's memory.
         S* const rows = in_place && width == panel ? to + k * pitch : scratch.reserve(kTermBlock * panel);
         fetch(from, k * width, count * width, rows);
-        for (int64_t i = 0; i < count && options_.profiles; ++i) {
-          weights_[static_cast<size_t>((batch * panels + index) * terms + k + i)] =
-              product_kernels<S>().profile(
-                  rows + i * width, !variances_,
-                  &columns_[static_cast<size_t>(((batch * blocks + block) * panels + index) * panel)], width);
+        if (options_.profiles) {
+          product_kernels<S>().profile(
+              rows, count, width, !variances_,
+              &columns_[static_cast<size_t>(((batch * blocks + block) * panels + index) * panel)],
+              &weights_[static_cast<size_t>((batch * panels + index) * terms + k)]);
         }
         for (int64_t i = 0; to && i < count && rows != to + k * pitch; i += per_element()) {
           S* const row = to + (k + i) / per_element() * pitch;
@@ -144,8 +144,9 @@ class Packer {
         S* const image = laid + channel % per_element() * phases.size;
         lay_out(phases, loaded, image);
         if (options_.profiles) {
-          weights_[static_cast<size_t>(batch * channels + channel)] = product_kernels<S>().profile(
-              image, !variances_, &columns_[static_cast<size_t>(job * padded)], phases.size);
+          product_kernels<S>().profile(image, 1, phases.size, !variances_,
+                                       &columns_[static_cast<size_t>(job * padded)],
+                                       &weights_[static_cast<size_t>(batch * channels + channel)]);
         }
         if (!out_ || (channel + 1) % per_element() != 0) continue;
         emit(laid, phases.size, out_ + batch * packed_.batch_stride + channel / per_element() * phases.size);
@@ -158,7 +159,9 @@ class Packer {
       std::vector<T> columns(static_cast<size_t>(packed_.columns + kSlack));
       for (const int64_t tap : phases.taps) {
         weights.insert(weights.end(), by_channel.begin(), by_channel.end());
-        product_kernels<T>().profile(by_place.data() + tap, false, columns.data(), packed_.columns);
+        T unused = 0;
+        product_kernels<T>().profile(by_place.data() + tap, 1, packed_.columns, false, columns.data(),
+                                     &unused);
       }
       add_profile(weights, columns);
     }

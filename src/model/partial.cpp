@@ -1,14 +1,11 @@
 #include "model/partial.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "model/simd/kernels.h"
 
 namespace roundoff {
 
-Partial::Partial(Fold fold, const Rule& rule, const Replica* replica)
-    : fold_(fold), rule_(&rule), replica_(rule.sum_precision != 0 ? replica : nullptr) {
+Folding::Folding(Fold fold, const Rule& rule, const Replica* replica)
+    : fold_(fold), rule_(rule), replica_(rule.sum_precision != 0 ? replica : nullptr) {
   if (!replica_) return;
   accumulator_ = replica->accumulator(rule);
   operands_ = replica->operand_rounding(rule);
@@ -16,70 +13,40 @@ Partial::Partial(Fold fold, const Rule& rule, const Replica* replica)
   inverse_scale_ = 1 / scale_;
 }
 
-double Partial::accumulated(double total) const {
-  return rounded(total * scale_, accumulator_) * inverse_scale_;
-}
-
-void Partial::combine(double value, double variance) {
-  if (added_++ == 0 || fold_ == Fold::assign) {
-    value_ = value;
-    variance_ = variance;
-  } else if (fold_ == Fold::sum) {
-    value_ += value;
-    variance_ += variance;
-  } else if (fold_ == Fold::product) {
-    variance_ = variance_ * (value * value + variance) + variance * value_ * value_;
-    value_ *= value;
-  } else {
-    const double lead = fold_ == Fold::max ? value - value_ : value_ - value;
-    const bool wins = lead > 0 || std::isnan(value);
-    const bool close = lead * lead < kSigmas * kSigmas * (variance + variance_);
-    variance_ = close ? std::max(variance, variance_) : wins ? variance : variance_;
-    if (wins) value_ = value;
-  }
-}
-
-void Partial::add(double value, double variance) {
-  if (operands_.precision < Accumulator().precision)
-    value = rounded(value * scale_, operands_) * inverse_scale_;
-  combine(value, variance);
-  squares_ += value * value;
-  terms_ += value != 0 ? 1 : 0;
-  if (replica_ && (accumulator_.chunk == 1 || added_ % accumulator_.chunk == 0)) value_ = accumulated(value_);
-}
-
 template <class T>
-void Partial::add(Tile<T> terms, int64_t count) {
+void Folding::add(Partial& to, Tile<T> terms, int64_t count) const {
   const bool extreme = fold_ == Fold::max || fold_ == Fold::min;
-  if (count >= kShort && fold_ == Fold::sum && !replica_) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (count >= kShort && fold_ == Fold::sum && replica_) {
+      to.value =
+          add_in_order(to.value * scale_, to.added, terms.value, count, scale_, operands_, accumulator_) *
+          inverse_scale_;
+      to.added += count;
+      return;
+    }
+  }
+  if (count >= kShort && fold_ == Fold::sum) {
     const RowSum sum = row_kernels<T>().sum(terms, count);
-    combine(sum.total, sum.variance);
-    squares_ += sum.squares;
-    terms_ += sum.terms;
+    combine(to, sum.total, sum.variance);
+    to.squares += sum.squares;
+    to.terms += static_cast<int64_t>(sum.terms);
   } else if (count >= kShort && extreme && !terms.variance) {
     const T sign = fold_ == Fold::max ? 1 : -1;
-    combine(sign * row_kernels<T>().largest(terms.value, count, sign), 0);
+    combine(to, sign * row_kernels<T>().largest(terms.value, count, sign), 0);
   } else {
-    for (int64_t i = 0; i < count; ++i) add(terms.value[i], terms.variance ? terms.variance[i] : 0);
+    Partial own = to;  // in registers
+    for (int64_t i = 0; i < count; ++i) add(own, terms.value[i], terms.variance ? terms.variance[i] : 0);
+    to = own;
   }
 }
 
-template void Partial::add(Tile<float>, int64_t);
-template void Partial::add(Tile<double>, int64_t);
+template void Folding::add(Partial&, Tile<float>, int64_t) const;
+template void Folding::add(Partial&, Tile<double>, int64_t) const;
 
-void Partial::merge(const Partial& later) {
-  if (later.added_ > 0) combine(later.value_, later.variance_);
-  squares_ += later.squares_;
-  terms_ += later.terms_;
-}
-
-double Partial::variance() const {
-  if (fold_ != Fold::sum && fold_ != Fold::product) return variance_;  // squares_ may be infinite
-  if (terms_ <= 1) return variance_ + rule_->operand_variance * squares_;
-  const SumError error = rule_->sum_error(terms_);
-  // Each factor of a product rounds the whole of it, as each term does the start of a sum.
-  if (fold_ == Fold::product) return variance_ + error.of_start * value_ * value_;
-  return variance_ + error.least + error.of_squares * squares_ + error.of_total * value_ * value_;
+void Folding::merge(Partial& to, const Partial& later) const {
+  if (later.added > 0) combine(to, later.value, later.variance);
+  to.squares += later.squares;
+  to.terms += later.terms;
 }
 
 }  // namespace roundoff

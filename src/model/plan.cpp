@@ -17,7 +17,8 @@ constexpr int64_t kCachedMatrix = 1 << 17;   // elements of a right operand that
 constexpr int64_t kProductTile = 1 << 20;    // bounds a tile that is made tall for a product's sake
 constexpr double kProductsPerOperation = 8;  // multiply-adds that cost as much as an elementwise operation
 
-constexpr int64_t kLongTerms = 1024;  // a tile of longer left operands would crowd L2
+constexpr int64_t kTransposedRows = 16;  // the lanes of the widest vector
+constexpr int64_t kLongTerms = 1024;     // a tile of longer left operands would crowd L2
 
 constexpr int kUnused = -1;
 constexpr int kSeveral = -2;
@@ -84,10 +85,9 @@ class Planner {
   int64_t own_rows(int id) const {
     const Node& n = node(id);
     if (folds(n)) return count(n.operands[0]);
-    if (n.kind == Primitive::scatter) return 1;
-    const bool by_row = n.kind == Primitive::concat || n.kind == Primitive::scan ||
-                        n.kind == Primitive::softmax || n.kind == Primitive::select ||
-                        n.kind == Primitive::contract;
+    const bool by_row = n.kind == Primitive::concat || n.kind == Primitive::scatter ||
+                        n.kind == Primitive::scan || n.kind == Primitive::softmax ||
+                        n.kind == Primitive::select || n.kind == Primitive::contract;
     return by_row ? count(id) / length(id) : count(id);
   }
 
@@ -260,12 +260,21 @@ class Planner {
     }
   }
 
+  void make_room_for_transposing(Region& region, const Step& view, int64_t widest) const {
+    const Layout layout(node(view.node).shape, node(view.node).strides);
+    if (!view.loads || !layout.transposed() || layout.inner().size < kTransposedRows) return;
+    const int64_t rows = ceil_div(kTransposedRows * layout.inner().size, view.width);
+    if (rows * widest <= kCachedMatrix) region.tile_rows = round_up(region.tile_rows, rows);
+  }
+
   void size_tiles(Region& region) const {
     const int64_t widest = std::max<int64_t>(std::ranges::max(region.slot_widths), 1);
     region.tile_rows = std::max<int64_t>(kTileElements / widest, 1);
     for (const Step& step : region.steps) {
       const Node& n = node(step.node);
       region.row_cost += static_cast<double>(step.width);
+      if (n.kind == Primitive::view && (!kept_[step.node] || step.node == region.root))
+        make_room_for_transposing(region, step, widest);
       if (step.loads || n.kind != Primitive::contract) continue;
       const int64_t terms = length(n.operands[0]);
       region.row_cost += static_cast<double>(step.width) * static_cast<double>(terms) / kProductsPerOperation;

@@ -10,11 +10,6 @@ namespace {
 
 constexpr int kTf32Precision = 11;
 constexpr int kHopperPrecision = 14;
-// Truncation loses half an ulp in the mean: 1 / (2 ln 2) unit roundoffs of the value.
-constexpr double kTruncationLoss = 0.72;
-
-double square(double x) { return x * x; }
-double unit(int precision) { return std::ldexp(1.0, -precision); }
 
 /// A bound is taken as three standard deviations, so that an element may reach twice the bound.
 void add_math_error(OwnError& to, const FunctionError& error, double u) {
@@ -99,25 +94,6 @@ void flush_subnormals(const Grid& grid, double* x, int64_t count) {
   if (!grid.may_flush) return;
   const double least = grid.min_normal;
   std::replace_if(x, x + count, [=](double v) { return std::abs(v) < least; }, 0.0);
-}
-
-SumError Rule::sum_error(double terms) const {
-  if (sum_precision == 0) return {};
-  // Adding in order, the k-th partial sum has a mean square of (kS/K)^2 + Qk(K - k)/K^2, whose sum over k is
-  // K(S^2/3 + Q/6). Q/2 covers the sums that wander further than the mean. The last Q rounds the products.
-  const double rounding = inflation * square(kRounding * unit(sum_precision));
-  const double additions = sum_chunk != 0 ? std::ceil(terms / static_cast<double>(sum_chunk)) : terms;
-  SumError error{.of_squares = rounding * (additions / 2 + (sum_chunk > 1 ? 0 : 1)) + operand_variance,
-                 .of_total = rounding * additions / 3 + gain_variance,
-                 .least = 2 * additions * sum_least_variance,
-                 .of_start = rounding * additions};
-  if (truncated_precision != 0) {
-    // Each truncation shrinks the partial sum, which is S/2 in the mean and wanders by sqrt(Q/12) about that.
-    const double shrinkage = terms / static_cast<double>(truncated_block) * unit(truncated_precision);
-    error.of_total += square(shrinkage * kTruncationLoss / 2);
-    error.of_squares += square(shrinkage) / 12;
-  }
-  return error;
 }
 
 Rule rule_for(const Program& program, const Node& node, const Conditions& conditions, bool stored,

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <bit>
+#include <cmath>
+
 #include "graph/program.h"
 #include "roundoff/precision.h"
 
@@ -11,6 +14,15 @@ constexpr double kSigmas = 6;
 /// The rms relative error of a rounding, in unit roundoffs, for values spread evenly in the logarithm:
 /// sqrt((1/3) * (3/4) / (2 ln 2)).
 constexpr double kRounding = 0.425;
+
+/// Truncation loses half an ulp in the mean: 1 / (2 ln 2) unit roundoffs of the value.
+constexpr double kTruncationLoss = 0.72;
+
+constexpr double square(double x) { return x * x; }
+/// The unit roundoff, 2^-precision.
+constexpr double unit(int precision) {
+  return std::bit_cast<double>(static_cast<uint64_t>(1023 - precision) << 52);
+}
 
 /// Which intermediates become infinite beyond their dtype's range.
 enum class Overflow : uint8_t { never, float32, elementwise, everywhere };
@@ -89,6 +101,25 @@ struct Rule {
   bool noisy() const { return result.precision != 0 || own.relative != 0 || sum_precision != 0; }
   SumError sum_error(double terms) const;
 };
+
+inline SumError Rule::sum_error(double terms) const {
+  if (sum_precision == 0) return {};
+  // Adding in order, the k-th partial sum has a mean square of (kS/K)^2 + Qk(K - k)/K^2, whose sum over k is
+  // K(S^2/3 + Q/6). Q/2 covers the sums that wander further than the mean. The last Q rounds the products.
+  const double rounding = inflation * square(kRounding * unit(sum_precision));
+  const double additions = sum_chunk != 0 ? std::ceil(terms / static_cast<double>(sum_chunk)) : terms;
+  SumError error{.of_squares = rounding * (additions / 2 + (sum_chunk > 1 ? 0 : 1)) + operand_variance,
+                 .of_total = rounding * additions * (1.0 / 3) + gain_variance,
+                 .least = 2 * additions * sum_least_variance,
+                 .of_start = rounding * additions};
+  if (truncated_precision != 0) {
+    // Each truncation shrinks the partial sum, which is S/2 in the mean and wanders by sqrt(Q/12) about that.
+    const double shrinkage = terms / static_cast<double>(truncated_block) * unit(truncated_precision);
+    error.of_total += square(shrinkage * kTruncationLoss / 2);
+    error.of_squares += square(shrinkage) / 12;
+  }
+  return error;
+}
 
 /// `stored` says that the node's result is the output, whose rounding the judge accounts for.
 /// `arithmetic` is the format that roundoff itself computes in.

@@ -30,6 +30,13 @@ bool divides_by_infinity(const Operation<T>& op) {
   return std::isinf(largest(1)) || std::isinf(largest(-1));
 }
 
+bool takes_rows(const Plan& plan, const Node& gather) {
+  return !gather.shape.empty() && gather.shape.back() >= kVector &&
+         std::all_of(gather.operands.begin() + 1, gather.operands.end(), [&](int id) {
+           return plan.node(id).kind == Primitive::view && plan.node(id).strides.back() == 0;
+         });
+}
+
 }  // namespace
 
 template <class T>
@@ -189,10 +196,10 @@ void Executor<T>::Worker::compute(const Stage& stage, Range elements, const Tile
       evaluate_select(op);
       break;
     case Primitive::scatter:
-      evaluate_scatter(op, element_count(plan.node(node.operands[1]).shape));
+      evaluate_scatter(op, plan.node(node.operands[1]).shape.back());
       break;
     case Primitive::gather:
-      evaluate_gather(op, executor_.memory(node.operands[0]));
+      evaluate_gather(op, executor_.memory(node.operands[0]), takes_rows(plan, node), offsets_);
       break;
     default:
       Shape lengths;

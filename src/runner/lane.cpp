@@ -50,8 +50,13 @@ Precision Lane::precision_for(const CatalogCase& test) {
   return facts().precision | plan_.precision | plan_.expectations.precision_for(test.name, name(test.dtype));
 }
 
-Lane::Attempt Lane::attempt(const CatalogCase& test) {
+void Lane::prepare_worker() {
   if (!worker_.is_running()) history_.clear();
+  facts();
+}
+
+Lane::Attempt Lane::attempt(const CatalogCase& test) {
+  prepare_worker();
   history_.push_back(&test);
   cases::Examiner examiner(*test.variant.subject, kernel_for(test), {precision_for(test)});
   cases::Result result = examiner.examine(test.recipe(plan_.seed));
@@ -74,8 +79,7 @@ Record Lane::run(const CatalogCase& test) {
     record.reason = skip->reason;
     return record;
   }
-  if (!worker_.is_running()) history_.clear();
-  facts();
+  prepare_worker();  // outside the case's time
   const auto start = std::chrono::steady_clock::now();
   const auto [result, incidents, outcome] = attempt(test);
   record.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -113,9 +117,8 @@ Record Lane::run(const CatalogCase& test) {
   if (record.expected || !plan_.looks_into_failures) return record;
   const bool is_looked_into = attention_.claim(test.op);
   if (is_looked_into || !plan_.folder.empty()) keep_artifact(incidents.artifact, record);
-  const History earlier(history_.begin(), history_.end() - 1);
   if ((is_looked_into || plan_.isolates_all) && may_depend_on_history(outcome) && !result.differs &&
-      !earlier.empty() && !isolate(test, earlier, record)) {
+      history_.size() > 1 && !isolate(test, {history_.begin(), history_.end() - 1}, record)) {
     if (is_looked_into) attention_.release(test.op);
     plan_.expectations.mark(record);
   } else if (is_looked_into && outcome >= Outcome::imprecise && outcome <= Outcome::overrun) {

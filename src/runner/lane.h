@@ -53,6 +53,7 @@ class Lane {
 
   cases::Kernel kernel_for(const cases::CatalogCase& test);
   Precision precision_for(const cases::CatalogCase& test);
+  void prepare_worker();
   Attempt attempt(const cases::CatalogCase& test);
   bool fails_after(std::span<const cases::CatalogCase* const> earlier, const cases::CatalogCase& test);
   /// False if the case is not to blame.

@@ -29,6 +29,10 @@ struct Layout {
 
   const Axis& inner() const { return axes[rank - 1]; }
   bool contiguous() const { return rank == 1 && inner().stride == 1; }
+  /// Whether its rows start side by side in memory, so that several are best read together.
+  bool transposed() const {
+    return rank > 1 && inner().stride != 0 && inner().stride != 1 && axes[rank - 2].stride == 1;
+  }
 
   std::array<Axis, kMaxRank> axes;
   int rank = 0;

@@ -224,8 +224,7 @@ void load_elements(const Strided& source, int64_t begin, int64_t count, T* out) 
   constexpr int64_t kShortRun = 16;  // below this, a call for each run costs more than staging
   const Layout& layout = source.layout;
   const Axis& inner = layout.inner();
-  const bool transposed = std::is_same_v<T, float> && layout.rank > 1 && inner.stride != 0 &&
-                          inner.stride != 1 && layout.axes[layout.rank - 2].stride == 1 &&
+  const bool transposed = std::is_same_v<T, float> && layout.transposed() &&
                           (source.dtype == DType::float32 || is_16_bit_float(source.dtype));
   if (inner.size < kShortRun || (inner.stride != 0 && inner.stride != 1 && !transposed)) {
     return load_staged(source, begin, count, out);

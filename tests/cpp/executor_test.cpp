@@ -109,6 +109,24 @@ const std::map<std::string, Value (*)(D)>& graphs() {
        }},
       {"bilinear",
        [](D d) { return d.call("upsample_bilinear2d", {d.normal({1, 2, 7, 9}), Shape{11, 13}, false}); }},
+      {"bilinear by 2",
+       [](D d) { return d.call("upsample_bilinear2d", {d.normal({1, 2, 7, 9}), Shape{14, 18}, false}); }},
+      {"max_pool2d",
+       [](D d) { return d.call("max_pool2d", {d.normal({3, 41, 39}), Shape{3}, Shape{2}, Shape{1}}) * 0.3; }},
+      {"one row by a matrix",
+       [](D d) { return linear(d.normal({1, 131}), d.normal({130, 131}), d.normal({130})); }},
+      {"few rows by a matrix",
+       [](D d) { return linear(d.normal({3, 131}), d.normal({130, 131}), d.normal({130})); }},
+      {"gather of a softmax's logarithm",
+       [](D d) {
+         return d.call("gather",
+                       {log_softmax(d.normal({90, 67})), int64_t{1}, d.integers(DType::int64, {90, 2}, 67)});
+       }},
+      {"index_reduce",
+       [](D d) {
+         return d.call("index_reduce", {d.normal({5, 35}), int64_t{0}, d.integers(DType::int64, {19}, 5),
+                                        d.normal({19, 35}), std::string("mean")});
+       }},
       {"top-k", [](D d) { return d.call("topk", {d.normal({6, 70}), int64_t{5}}); }},
   };
   return all;

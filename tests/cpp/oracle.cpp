@@ -13,8 +13,6 @@ namespace {
 
 using Elements = std::vector<Noisy>;
 
-double square(double x) { return x * x; }
-
 Noisy after_rounding(Noisy x, const Grid& grid) {
   if (!std::isfinite(x.value)) return {x.value, 0};
   if (grid.precision == 0) return x;
@@ -107,8 +105,10 @@ class Oracle {
 
   Noisy scattered(int64_t i) const {
     Elements terms{at(0, i)};
-    for (int64_t k = 0; k < element_count(shape_of(1)); ++k) {
-      if (at(1, k).value == static_cast<double>(i)) terms.push_back(at(2, k));
+    const int64_t length = node().shape.back();
+    const int64_t updates = shape_of(1).back();
+    for (int64_t k = i / length * updates; k < (i / length + 1) * updates; ++k) {
+      if (at(1, k).value == static_cast<double>(i % length)) terms.push_back(at(2, k));
     }
     return node().fold == Fold::assign ? terms.back() : folded(terms);
   }

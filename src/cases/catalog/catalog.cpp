@@ -8,6 +8,7 @@
 #include "cases/catalog/notation.h"
 #include "cases/random.h"
 #include "io/file.h"
+#include "model/parallel.h"
 
 namespace roundoff::cases {
 namespace {
@@ -65,9 +66,18 @@ void add_cases(std::vector<CatalogCase>& cases, const std::string& stem, const s
 }
 
 std::vector<CatalogCase> catalog(const Selection& selection) {
+  const auto& operators = operator_entries();
+  const auto& modules = module_entries();
+  std::vector<std::vector<CatalogCase>> by_entry(operators.size() + modules.size());
+  // From the end: the modules take longest.
+  parallel_for(std::ssize(by_entry), [&](int64_t job) {
+    const size_t i = by_entry.size() - 1 - static_cast<size_t>(job);
+    const bool is_module = i >= operators.size();
+    add_entry(by_entry[i], is_module ? modules[i - operators.size()] : operators[i],
+              is_module ? "module." : "", selection);
+  });
   std::vector<CatalogCase> cases;
-  for (const Entry& entry : operator_entries()) add_entry(cases, entry, "", selection);
-  for (const Entry& entry : module_entries()) add_entry(cases, entry, "module.", selection);
+  for (std::vector<CatalogCase>& part : by_entry) std::ranges::move(part, std::back_inserter(cases));
   return cases;
 }
 

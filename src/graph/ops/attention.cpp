@@ -105,7 +105,7 @@ Results attention(const Arguments& a) {
   }
 
   const double scale = a.number("scale", 1 / std::sqrt(static_cast<double>(query.size(-1))));
-  Expr scores = contract(query, transpose(key, -1, -2), std::nullopt, scale);
+  Expr scores = (causal ? contract : multiply)(query, transpose(key, -1, -2), std::nullopt, scale);
   if (mask && mask->dtype() == DType::boolean) {
     scores = where(*mask, scores, like(scores, -std::numeric_limits<double>::infinity()));
   } else if (mask) {

@@ -30,6 +30,30 @@ Expr covered(Expr x, int64_t dim, const Shape& shape) {
   return x;
 }
 
+Expr gather_late(Expr x, int64_t dim, Expr index) {
+  const Shape shape = at_least_1d(index).shape();
+  Node node = as_view(covered(at_least_1d(x), dim, shape));
+  const size_t axis = x.axis(dim);
+  node.kind = Primitive::gather;
+  node.indexed = {{node.shape[axis], node.strides[axis]}};
+  node.strides[axis] = 0;
+  node.shape = shape;
+  node.operands.push_back(reshape(index, shape).id());
+  return reshape(append(x.program(), std::move(node)), index.shape());
+}
+
+/// Takes the operands of elementwise steps, so that these are computed only where a loss looks at them.
+Expr gather_early(Expr x, int64_t dim, Expr index, int depth) {
+  if (x.node().kind != Primitive::map || depth == 0) return gather_late(x, dim, index);
+  Node step = x.node();
+  step.shape = index.shape();
+  for (int& operand : step.operands)
+    operand = gather_early({x.program(), operand}, dim, index, depth - 1).id();
+  const Expr taken = append(x.program(), std::move(step));
+  taken.node().call = x.node().call;
+  return taken;
+}
+
 /// `indices` are for the axes in `dims`. As in NumPy, their shape goes first unless the axes are adjacent.
 Expr advanced_index(const Arguments& a, Expr x) {
   const std::vector<Expr> indices = a.tensors("indices");
@@ -59,42 +83,62 @@ Fold named_fold(std::string_view name) {
   throw Unsupported(fmt::format("the reduction '{}' has no error rule", name));
 }
 
-Expr reduced_into(Expr x, Expr positions, Expr updates, std::string_view how, bool include_self) {
+Expr flat(Expr x) { return reshape(x, {x.count()}); }
+
+/// Scatters along `dim`. `updates` has the shape of `positions`.
+Expr reduced_into(Expr self, int64_t dim, Expr positions, Expr updates, std::string_view how,
+                  bool include_self) {
+  const Expr x = move_axis(self, dim, -1);
+  updates = move_axis(updates, dim, -1);
+  positions = move_axis(positions, dim, -1);
   const Fold fold = named_fold(how);
-  const double neutral = fold == Fold::sum ? 0 : 1;
-  const auto filled = [&](double value) { return constant(x.program(), value, x.dtype()); };
+  const Expr neutral = constant(x.program(), fold == Fold::sum ? 0 : 1, x.dtype());
   const bool extreme = fold == Fold::max || fold == Fold::min;
-  const Expr start =
-      include_self ? x : scatter(x, positions, extreme ? updates : filled(neutral), Fold::assign);
-  const Expr result = scatter(start, positions, updates, fold);
-  if (how != "mean") return result;
-  const Expr one = constant(x.program(), 1, DType::int64);
-  const Expr counts =
-      map(Function::maximum, {scatter(constant(x.program(), include_self ? 1 : 0, DType::int64, x.shape()),
-                                      positions, one, Fold::sum),
-                              one});
-  return map(is_floating(x.dtype()) ? Function::div : Function::floor_divide, {result, counts});
+  const Expr start = include_self ? x : scatter_rows(x, positions, extreme ? updates : neutral, Fold::assign);
+  Expr result = scatter_rows(start, positions, updates, fold);
+  if (how == "mean") {
+    const Expr one = constant(x.program(), 1, DType::int64);
+    const Expr counts = scatter_rows(constant(x.program(), include_self ? 1 : 0, DType::int64, x.shape()),
+                                     positions, one, Fold::sum);
+    result = map(is_floating(x.dtype()) ? Function::div : Function::floor_divide,
+                 {result, map(Function::maximum, {counts, one})});
+  }
+  return move_axis(result, -1, dim);
 }
 
-Expr combined(const Arguments& a, Expr positions, Expr updates) {
-  return reduced_into(a.self(), positions, updates, a.text("reduce", a.op() == "scatter_add" ? "add" : ""),
-                      a.flag("include_self", true));
+/// Scatters whole slices, one for each element of `index`.
+Expr reduced_into_slices(Expr self, int64_t dim, Expr index, Expr updates, std::string_view how,
+                         bool include_self) {
+  const Expr x = at_least_1d(self);
+  Shape shape = x.shape();
+  Shape along(shape.size(), 1);
+  shape[x.axis(dim)] = along[x.axis(dim)] = index.count();
+  const Expr positions = reshape(index_select(iota(x.program(), x.size(dim)), 0, index), along);
+  return reshape(reduced_into(x, dim, expand(positions, shape), expand(updates, shape), how, include_self),
+                 self.shape());
 }
 
 Results scatter_along(const Arguments& a) {
   const int64_t dim = a.integer("dim");
+  const Expr x = at_least_1d(a.self());
   const Expr index = at_least_1d(a.tensor("index"));
   if (index.count() == 0) return a.self();
-  const Expr positions = gather(positions_of(a.self()), dim, index);
   const Expr updates =
       a.has("src") ? slice(covered(at_least_1d(a.tensor("src")), dim, index.shape()), dim, 0, index.size(dim))
-                   : a.tensor("value");
-  return combined(a, positions, updates);
+                   : expand(cast(a.tensor("value"), x.dtype()), index.shape());
+  const std::string_view how = a.text("reduce", a.op() == "scatter_add" ? "add" : "");
+  const bool include_self = a.flag("include_self", true);
+  if (covered(x, dim, index.shape()).shape() != x.shape()) {
+    const Expr positions = flat(gather(positions_of(x), dim, index));
+    return reshape(reduced_into(flat(x), 0, positions, flat(updates), how, include_self), x.shape());
+  }
+  const Expr positions = take(iota(a.program(), x.size(dim)), {0}, {index}, 0);
+  return reshape(reduced_into(x, dim, positions, updates, how, include_self), a.self().shape());
 }
 
 Results index_reduce(const Arguments& a) {
-  return combined(a, index_select(positions_of(a.self()), a.integer("dim"), a.tensor("index")),
-                  a.tensor("source"));
+  return reduced_into_slices(a.self(), a.integer("dim"), a.tensor("index"), a.tensor("source"),
+                             a.text("reduce", ""), a.flag("include_self", true));
 }
 
 Results put(const Arguments& a) {
@@ -130,11 +174,11 @@ Results embedding_bag(const Arguments& a) {
   if (const auto factors = a.optional_tensor("per_sample_weights")) rows = rows * unsqueeze(*factors, 1);
   const Expr zeros = constant(program, 0, weight.dtype(), {bags + 1, weight.size(1)});
   const int64_t mode = a.integer("mode", 0);
-  const Expr result = reduced_into(zeros, index_select(positions_of(zeros), 0, bag), rows,
-                                   mode == 0   ? "sum"
-                                   : mode == 1 ? "mean"
-                                               : "amax",
-                                   false);
+  const Expr result = reduced_into_slices(zeros, 0, bag, rows,
+                                          mode == 0   ? "sum"
+                                          : mode == 1 ? "mean"
+                                                      : "amax",
+                                          false);
   const Expr unused = constant(program, 0, DType::int64, {0});
   return {slice(result, 0, 0, bags), unused, unused, unused};
 }
@@ -144,6 +188,10 @@ Results index_put(const Arguments& a) {
   Expr values = a.tensor("values");
   while (values.rank() > positions.rank() && values.size(0) == 1)
     values = reshape(values, reduced_shape(values, {0}, false));
+  if (const std::vector<Expr> indices = a.tensors("indices"); indices.size() == 1 && indices[0].rank() == 1) {
+    const int64_t dim = a.integers("dims").empty() ? 0 : a.integers("dims")[0];
+    return reduced_into_slices(a.self(), dim, indices[0], values, a.flag("accumulate") ? "sum" : "", true);
+  }
   return scatter(a.self(), positions, values, a.flag("accumulate") ? Fold::sum : Fold::assign);
 }
 
@@ -183,17 +231,14 @@ Expr take(Expr x, const Shape& dims, const std::vector<Expr>& indices, int64_t a
 }
 
 Expr gather(Expr x, int64_t dim, Expr index) {
+  constexpr int64_t kSparse = 8;
+  constexpr int kDeepest = 3;  // maps: each may double the nodes
   const Shape shape = at_least_1d(checked_index(index)).shape();
   if (index.count() == 0) return constant(x.program(), 0, x.dtype(), shape);
   if (x.count() == 0) throw Error("cannot take elements from an empty tensor");
-  Node node = as_view(covered(at_least_1d(x), dim, shape));
-  const size_t axis = x.axis(dim);
-  node.kind = Primitive::gather;
-  node.indexed = {{node.shape[axis], node.strides[axis]}};
-  node.strides[axis] = 0;
-  node.shape = shape;
-  node.operands.push_back(reshape(index, shape).id());
-  return reshape(append(x.program(), std::move(node)), index.shape());
+  if (x.rank() > 0 && x.rank() == index.rank() && index.count() * kSparse <= x.count())
+    return gather_early(x, dim, index, kDeepest);
+  return gather_late(x, dim, index);
 }
 
 Expr index_select(Expr x, int64_t dim, Expr index) {
@@ -202,7 +247,7 @@ Expr index_select(Expr x, int64_t dim, Expr index) {
   return x.rank() == 0 ? reshape(taken, {}) : taken;
 }
 
-Expr scatter(Expr x, Expr positions, Expr updates, Fold fold) {
+Expr scatter_rows(Expr x, Expr positions, Expr updates, Fold fold) {
   const Expr spread = expand(cast(updates, x.dtype()), positions.shape());
   if (positions.count() == 0) return x;
   return append(x.program(), {.kind = Primitive::scatter,
@@ -210,6 +255,11 @@ Expr scatter(Expr x, Expr positions, Expr updates, Fold fold) {
                               .shape = x.shape(),
                               .operands = {x.id(), positions.id(), spread.id()},
                               .fold = fold});
+}
+
+Expr scatter(Expr x, Expr positions, Expr updates, Fold fold) {
+  const Expr spread = expand(cast(updates, x.dtype()), positions.shape());
+  return reshape(scatter_rows(flat(x), flat(positions), flat(spread), fold), x.shape());
 }
 
 Operators indexing_operators() {

@@ -167,10 +167,9 @@ Results largest_backward(const Arguments& a) {
   const Expr x = a.self();
   const int64_t axes = spatial_axes(a, x);
   const Shape planes{element_count(Shape(x.shape().begin(), x.shape().end() - axes)), -1};
-  const Expr places =
-      gather(reshape(iota(a.program(), x.count()), planes), 1, reshape(a.tensor("indices"), planes));
-  return scatter(constant(a.program(), 0, x.dtype(), x.shape()), places,
-                 reshape(a.tensor("grad_output"), planes), Fold::sum);
+  const Expr zeros = constant(a.program(), 0, x.dtype(), {planes[0], element_count(last_sizes(x, axes))});
+  const Expr places = take(iota(a.program(), zeros.size(1)), {0}, {reshape(a.tensor("indices"), planes)}, 0);
+  return reshape(scatter_rows(zeros, places, reshape(a.tensor("grad_output"), planes), Fold::sum), x.shape());
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace {
 
 Expr matmul(Expr a, Expr b) {
   if (a.rank() == 0 || b.rank() == 0) throw Error("expected operands with at least one axis");
-  const Expr product = contract(a.rank() == 1 ? unsqueeze(a, 0) : a, b.rank() == 1 ? unsqueeze(b, 1) : b);
+  const Expr product = multiply(a.rank() == 1 ? unsqueeze(a, 0) : a, b.rank() == 1 ? unsqueeze(b, 1) : b);
   Shape shape = product.shape();
   if (a.rank() == 1) shape.erase(shape.end() - 2);
   if (b.rank() == 1) shape.pop_back();
@@ -19,7 +19,7 @@ Expr matmul(Expr a, Expr b) {
 Expr add_product(const Arguments& a, Expr addend, Expr lhs, Expr rhs) {
   const double alpha = a.number("alpha", 1);
   const double beta = a.number("beta", 1);
-  return contract(lhs, rhs, beta == 0 ? std::nullopt : std::optional(addend * beta),
+  return multiply(lhs, rhs, beta == 0 ? std::nullopt : std::optional(addend * beta),
                   alpha == 1 ? std::nullopt : std::optional(alpha));
 }
 
@@ -55,7 +55,7 @@ Expr linear(Expr x, Expr weight, std::optional<Expr> bias) {
   if (bias) bias = expand(*bias, shape);
   const int64_t rows = element_count(reduced_shape(x, {-1}, false));
   if (bias) bias = reshape(*bias, {rows, weight.size(0)});
-  return reshape(contract(reshape(x, {rows, x.size(-1)}), transpose(weight, 0, 1), bias), shape);
+  return reshape(multiply(reshape(x, {rows, x.size(-1)}), transpose(weight, 0, 1), bias), shape);
 }
 
 Operators product_operators() {
@@ -63,9 +63,9 @@ Operators product_operators() {
   return {
       {"matmul", "self other", [](A a) -> Results { return matmul(a.self(), a.tensor("other")); }},
       {"mm", "self mat2",
-       [](A a) -> Results { return contract(ranked(a, "self", 2), ranked(a, "mat2", 2)); }},
+       [](A a) -> Results { return multiply(ranked(a, "self", 2), ranked(a, "mat2", 2)); }},
       {"bmm", "self mat2",
-       [](A a) -> Results { return contract(ranked(a, "self", 3), ranked(a, "mat2", 3)); }},
+       [](A a) -> Results { return multiply(ranked(a, "self", 3), ranked(a, "mat2", 3)); }},
       {"mv", "self vec", [](A a) -> Results { return matmul(ranked(a, "self", 2), ranked(a, "vec", 1)); }},
       {"dot", "self tensor",
        [](A a) -> Results { return matmul(ranked(a, "self", 1), ranked(a, "tensor", 1)); }},

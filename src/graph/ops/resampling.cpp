@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "graph/operators.h"
 #include "graph/taps.h"
@@ -96,6 +97,23 @@ class Resampling {
     return all;
   }
 
+  /// Those of both sides, or one with the variance of both if they are alike.
+  std::vector<Taps> distinct_slopes() const {
+    const Taps before = slopes(-1);
+    Taps after = slopes(1);
+    const auto is_opposite = [](Tap a, Tap b) {
+      return a.position == b.position && std::abs(a.weight + b.weight) < 1e-6;
+    };
+    if (!std::ranges::equal(before, after, [&](const auto& a, const auto& b) {
+          return std::ranges::equal(a, b, is_opposite);
+        }))
+      return {before, after};
+    for (auto& list : after) {
+      for (Tap& tap : list) tap.weight *= std::numbers::sqrt2;
+    }
+    return {after};
+  }
+
   /// Zero, with the error of each coordinate.
   Expr coordinate_errors(Program& program, DType dtype) const {
     // The step, its product with the index and the half that is taken off are each rounded in float32, the
@@ -147,9 +165,9 @@ Expr resampled(const Arguments& a, Expr x, int64_t dim, const Resampling& axis,
   // An error that is zero must not bring NaN from a neighbour that the result does not use.
   const Expr finite =
       where(map(Function::lt, {map(Function::abs, {x}), like(x, INFINITY)}, DType::boolean), x, like(x, 0));
-  for (const double side : {-1, 1}) {
-    y = with_error(
-        y, back_to ? apply(finite * errors, axis.slopes(side)) : apply(finite, axis.slopes(side)) * errors);
+  for (const Taps& slopes : axis.distinct_slopes()) {
+    y = with_error(y, back_to ? roughly_weighted(finite * errors, dim, transposed(slopes, *back_to))
+                              : roughly_weighted(finite, dim, slopes) * errors);
   }
   return y;
 }

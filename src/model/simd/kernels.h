@@ -23,12 +23,17 @@ struct RowSum {
   double terms = 0;     // those that are not zero: adding zero is exact
 };
 
+/// Rows up to this length are best taken side by side, one in each lane.
+constexpr int64_t kShortRows = 16;
+
 template <class T>
 struct RowKernels {
   RowSum (*sum)(Tile<T> row, int64_t count);
   RowSum (*total_only)(Tile<T> row, int64_t count);
   /// The largest of sign * x; NaN if any is.
   T (*largest)(const T* row, int64_t count, T sign);
+  /// The sum, the largest or the smallest of each row.
+  void (*fold_short_rows)(Fold fold, const T* terms, int64_t length, T* out, int64_t rows);
   void (*softmax)(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, int64_t count);
 };
 
@@ -87,13 +92,17 @@ struct ProductKernels {
   void (*finish)(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t count);
   /// The sums of (variance + of_squares * value^2) * first, and of (variance + value^2) * second.
   RowWeights (*weigh)(Tile<T> row, T of_squares, const T* first, const T* second, int64_t count);
-  /// Adds each element, or its square, to `columns`, and returns their sum.
-  T (*profile)(const T* row, bool squared, T* columns, int64_t count);
+  /// Adds each element of a matrix, or its square, to `columns`, and writes the sum of each row.
+  void (*profile)(const T* matrix, int64_t rows, int64_t width, bool squared, T* columns, T* row_sums);
   /// out = variance + factor * value^2.
   void (*spread)(Tile<T> row, T factor, T* out, int64_t count);
   /// Joins bfloat16 values in pairs: those of two rows, or neighbours if `odd` is null. Has no slack.
   void (*pair)(const T* even, const T* odd, T* out, int64_t pairs);
 };
+
+/// For replicas: goes on with a running sum that has `added` terms, and rounds it as a kernel would.
+double add_in_order(double total, int64_t added, const double* terms, int64_t count, double scale,
+                    const Accumulator& operands, const Accumulator& accumulator);
 
 /// For replicas: x becomes round(x * scale) / scale. With `spare_exact`, values of the format stay.
 void round_to_grid(double* x, int64_t count, const Grid& grid, double scale, bool spare_exact);

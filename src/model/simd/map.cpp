@@ -213,6 +213,8 @@ void block_values(const Node& node, const std::array<Block<T>, 2>& x, T* out, in
     case F::cos:
       if (sizeof(T) == 4 && moderate()) return each([](V v) HWY_ATTR { return hn::Cos(Tag<T>(), v); });
       break;
+    case F::isnan:
+      return each([](V v) HWY_ATTR { return hn::IfThenElseZero(hn::IsNaN(v), splat<T>(1)); });
     case F::convert:
       if (to.category == Category::boolean) {
         return each([](V v) HWY_ATTR { return hn::IfThenZeroElse(v == splat<T>(0), splat<T>(1)); });
@@ -223,7 +225,8 @@ void block_values(const Node& node, const std::array<Block<T>, 2>& x, T* out, in
       break;
   }
   const auto value = info(node.function).value;
-  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(value(x[0][i], x[1][i], 0));
+  for (int64_t i = 0; i < count; ++i)
+    out[i] = static_cast<T>(value(x[0][i], x[node.operands.size() - 1][i], 0));
 }
 
 /// Adds the variance that an operand's error causes: the largest |f(x +- k sigma) - f(x)| / k, squared.
@@ -268,24 +271,29 @@ void map_by_differences(const Node& node, const Rule& rule, const Tile<T>* opera
                         int64_t count) {
   const size_t arity = node.operands.size();
   const Own<T> own(rule.own);
+  const auto rounds_argument = [&](size_t k) { return rule.own.argument != 0 && k + 1 == arity; };
+  const auto is_noisy = [&](size_t k) {
+    return out.variance && (operands[k].variance || rounds_argument(k));
+  };
   for (int64_t done = 0; done < count; done += kBlock) {
     const int64_t n = std::min(kBlock, count - done);
     std::array<Block<T>, 2> x;
     std::array<Block<T>, 2> variance;
-    for (size_t k = 0; k < 2; ++k) {
-      const Reader<T> operand(k < arity ? operands[k] : Tile<T>{});
+    for (size_t k = 0; k < arity; ++k) {
+      const Reader<T> operand(operands[k]);
       for (int64_t i = 0; i < n; i += kLanes<T>) {
         const Noisy<T> read = operand[done + i];
         put(read.value, &x[k][i]);
-        const bool rounds_argument = rule.own.argument != 0 && k + 1 == arity;
-        put(rounds_argument ? own.with_argument(read) : read.variance, &variance[k][i]);
+        if (is_noisy(k)) put(rounds_argument(k) ? own.with_argument(read) : read.variance, &variance[k][i]);
       }
     }
     const Tile<T> block = out.from(done);
     block_values(node, x, block.value, n);
     if (!out.variance) continue;
     for (int64_t i = 0; i < n; i += kLanes<T>) put(own.of_result(get(block.value + i)), block.variance + i);
-    for (size_t k = 0; k < arity; ++k) add_differences(node, x, k, variance[k], block, n);
+    for (size_t k = 0; k < arity; ++k) {
+      if (is_noisy(k)) add_differences(node, x, k, variance[k], block, n);
+    }
     add_rounding(rule.result, block, n);
   }
 }

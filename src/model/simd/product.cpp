@@ -183,6 +183,22 @@ void multiply(const Product<T>& p) {
   multiply_stored<T, T>(p);
 }
 
+/// All lanes hold the same, which spares the moves to and from the integer registers.
+double add_doubles(double total, int64_t added, const double* terms, int64_t count, double scale,
+                   const Accumulator& operands, const Accumulator& accumulator) {
+  const BitRounding round_term(operands);
+  const BitRounding round_sum(accumulator);
+  Vec<double> sum = splat<double>(total);
+  int64_t until_rounding = accumulator.chunk - added % accumulator.chunk;
+  for (int64_t i = 0; i < count; ++i) {
+    sum = sum + round_term(splat<double>(terms[i] * scale));
+    if (--until_rounding > 0) continue;
+    until_rounding = accumulator.chunk;
+    sum = round_sum(sum);
+  }
+  return hn::GetLane(sum);
+}
+
 template <class T>
 void finish(const ProductRow<T>& row, const Rule& rule, Tile<T> out, int64_t count) {
   using V = Vec<T>;
@@ -257,15 +273,17 @@ RowWeights weigh(Tile<T> row, T of_squares, const T* first, const T* second, int
 }
 
 template <class T>
-T profile(const T* row, bool squares, T* columns, int64_t count) {
+void profile(const T* matrix, int64_t rows, int64_t width, bool squares, T* columns, T* row_sums) {
   const Vec<T> zero = splat<T>(0);
-  Vec<T> sum = zero;
-  for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
-    const Vec<T> v = keep(squares ? squared(get(row + i)) : get(row + i), zero);
-    put(get(columns + i) + v, columns + i);
-    sum = sum + v;
-  });
-  return total(sum);
+  for (int64_t row = 0; row < rows; ++row, matrix += width) {
+    Vec<T> sum = zero;
+    for_each_vector<T>(width, [&](int64_t i, auto keep) HWY_ATTR {
+      const Vec<T> v = keep(squares ? squared(get(matrix + i)) : get(matrix + i), zero);
+      put(get(columns + i) + v, columns + i);
+      sum = sum + v;
+    });
+    row_sums[row] = total(sum);
+  }
 }
 
 template <class T>
@@ -315,6 +333,14 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace roundoff {
+
 ROUNDOFF_EXPORT_KERNELS(ProductKernels, product_kernels)
+HWY_EXPORT(add_doubles);
+
+double add_in_order(double total, int64_t added, const double* terms, int64_t count, double scale,
+                    const Accumulator& operands, const Accumulator& accumulator) {
+  return HWY_DYNAMIC_DISPATCH(add_doubles)(total, added, terms, count, scale, operands, accumulator);
 }
+
+}  // namespace roundoff
 #endif

@@ -52,6 +52,29 @@ T largest(const T* row, int64_t count, T sign) {
 }
 
 template <class T>
+void fold_short_rows(Fold fold, const T* terms, int64_t length, T* out, int64_t rows) {
+  using Index = hwy::MakeSigned<T>;
+  const hn::RebindToSigned<Tag<T>> indices;
+  HWY_ALIGN std::array<Index, kLanes<T>> starts;
+  for (int64_t row = 0; row < rows; row += kLanes<T>) {
+    if (row == 0 || row + kLanes<T> > rows) {
+      for (int64_t lane = 0; lane < kLanes<T>; ++lane)
+        starts[lane] = static_cast<Index>(std::min(lane, rows - row - 1) * length);
+    }
+    const auto term = [&](int64_t k) HWY_ATTR {
+      return hn::GatherIndex(Tag<T>(), terms + row * length + k, hn::Load(indices, starts.data()));
+    };
+    Vec<T> result = term(0);
+    for (int64_t k = 1; k < length; ++k) {
+      const Vec<T> next = term(k);
+      const auto wins = hn::Or(fold == Fold::max ? next > result : next < result, hn::IsNaN(next));
+      result = fold == Fold::sum ? result + next : hn::IfThenElse(wins, next, result);
+    }
+    put(result, out + row);
+  }
+}
+
+template <class T>
 void softmax_values(const T* row, T top, T* out, int64_t count) {
   Vec<T> totals = splat<T>(0);
   for_each_vector<T>(count, [&](int64_t i, auto keep) HWY_ATTR {
@@ -132,7 +155,7 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
 
 template <class T>
 RowKernels<T> make() {
-  return {sum<T, false>, sum<T, true>, largest<T>, softmax<T>};
+  return {sum<T, false>, sum<T, true>, largest<T>, fold_short_rows<T>, softmax<T>};
 }
 
 ROUNDOFF_DEFINE_KERNELS(RowKernels, row_kernels, make)
