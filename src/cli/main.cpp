@@ -6,6 +6,7 @@
 #include "cli/check_command.h"
 #include "cli/new_command.h"
 #include "cli/run_arguments.h"
+#include "io/file.h"
 #include "runner/native_backend.h"
 #include "runner/serve.h"
 #include "runner/worker.h"
@@ -263,7 +264,7 @@ int main(int argc, char** argv) {
     std::istringstream lines(error.what());  // it quotes what the worker printed
     for (std::string line; std::getline(lines, line);) roundoff::cli::print_error(line);
   } catch (const std::exception& error) {
-    roundoff::cli::print_error(error.what());
+    roundoff::cli::print_error(std::string(roundoff::io::message_of(error)));
   }
   return static_cast<int>(roundoff::cli::Status::bad_input);
 }

@@ -133,8 +133,9 @@ Expr unsqueeze(Expr x, int64_t dim) {
 Expr slice(Expr x, int64_t dim, int64_t start, int64_t length, int64_t step) {
   const int64_t size = x.size(dim);
   if (length <= 1) step = 1;
-  const bool inside = start >= 0 && start < size && step != 0 &&
-                      length - 1 <= (step > 0 ? (size - 1 - start) / step : -(start / step));
+  const bool inside =
+      start >= 0 && start < size && step != 0 &&
+      std::max<int64_t>(length, 1) - 1 <= (step > 0 ? (size - 1 - start) / step : -(start / step));
   if (x.rank() == 0 || length < 0 || (length > 0 && !inside)) {
     throw Error(fmt::format("cannot take {} elements from {} on along dim {} of shape {}", length, start, dim,
                             to_string(x.shape())));

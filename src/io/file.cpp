@@ -119,9 +119,13 @@ void write_file(const std::filesystem::path& path, std::string_view text) {
 
 uint64_t byte_count(DType dtype, const Shape& shape) { return element_count(shape) * size_of(dtype); }
 
+std::string_view message_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) ? "out of memory" : error.what();
+}
+
 std::string error_about(std::string_view subject, const std::exception& cause) {
   constexpr size_t kLongestCause = 1000;
-  const std::string_view text = cause.what();
+  const std::string_view text = message_of(cause);
   return fmt::format("{}: {}{}", subject, text.substr(0, kLongestCause),
                      text.size() > kLongestCause ? "..." : "");
 }

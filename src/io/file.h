@@ -67,6 +67,7 @@ void write_file(const std::filesystem::path& path, std::string_view text);
 /// Throws if the size overflows.
 uint64_t byte_count(DType dtype, const Shape& shape);
 
+std::string_view message_of(const std::exception& error);
 /// "SUBJECT: CAUSE", of a length that can be read even where it quotes a file.
 std::string error_about(std::string_view subject, const std::exception& cause);
 

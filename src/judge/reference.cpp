@@ -1,5 +1,7 @@
 #include "judge/reference.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "graph/lower.h"
@@ -13,6 +15,8 @@ namespace {
 constexpr double kSmallCost = 3e4;
 // A sum this long may be off by 0.425 * sqrt(256 / 2) = 5 unit roundoffs, beside which ours are small.
 constexpr int64_t kLongSum = 256;
+// Hours on a large machine, and several times a 70B model's pass over 4,096 tokens.
+constexpr double kMostCost = 0x1p48;
 constexpr int64_t kExactInFloat = 1 << 24;
 
 bool float_is_enough(const Reference& reference) {
@@ -64,7 +68,10 @@ Reference::Reference(const Problem& problem, int output, const Conditions& condi
       plan_(*program_, program_->outputs[static_cast<size_t>(output)], problem.inputs),
       store_(plan_.node(plan_.output).dtype, conditions.precision),
       estimates_(plan_.cost > kSmallCost),
-      quick_in_float_(estimates_ && conditions.overflow == Overflow::never && float_is_enough(*this)) {}
+      quick_in_float_(estimates_ && conditions.overflow == Overflow::never && float_is_enough(*this)) {
+  if (plan_.cost > kMostCost)
+    throw Error(fmt::format("the computation takes {:.2g} operations: the limit is 2^48", plan_.cost));
+}
 
 std::vector<int> Reference::live_nodes() const {
   std::vector<bool> live(static_cast<size_t>(plan_.output) + 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "judge/slips.h"
 
@@ -80,7 +81,7 @@ class Catalogue {
     if (std::ranges::find(kFixed, name) != kFixed.end()) return;
     add(fmt::format("{} ignores {}", name_, name),
         [=](Call& call) { call.arguments.erase(call.arguments.begin() + static_cast<int64_t>(i)); });
-    if (const auto* whole = std::get_if<int64_t>(&given); whole && std::abs(*whole) < INT32_MAX) {
+    if (const auto* whole = std::get_if<int64_t>(&given); whole && std::in_range<int32_t>(*whole)) {
       for (const int64_t other : {*whole - 1, *whole + 1})
         instead(other, std::to_string(other), std::to_string(*whole));
     }

@@ -117,9 +117,29 @@ std::optional<Expectation> read_entry(Kind kind, const toml::table& table, std::
   return std::ranges::count(conditions, false) == 0 ? std::optional(std::move(entry)) : std::nullopt;
 }
 
+/// Dots outside strings and comments. Each may nest a table, and toml++ recurses on those without a limit.
+int64_t bare_dots(std::string_view text) {
+  int64_t dots = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    dots += c == '.' ? 1 : 0;
+    if (c != '#' && c != '"' && c != '\'') continue;
+    const size_t quotes = c != '#' && text.substr(i).starts_with(std::string(3, c)) ? 3 : 1;
+    const std::string end(quotes, c == '#' ? '\n' : c);
+    for (i += quotes; i < text.size() && !text.substr(i).starts_with(end);)
+      i += c == '"' && text[i] == '\\' ? 2 : 1;
+    while (quotes == 3 && i + 1 < text.size() && text[i + 1] == c) ++i;
+  }
+  return dots;
+}
+
 toml::table parsed(const std::filesystem::path& file) {
+  constexpr int64_t kMostDots = 256;
+  const std::string text = io::read_file(file);
+  if (bare_dots(text) > kMostDots)
+    throw Error(fmt::format("{}: its keys are nested too deeply", file.string()));
   try {
-    return toml::parse(io::read_file(file));
+    return toml::parse(text);
   } catch (const toml::parse_error& error) {
     throw Error(fmt::format("{}:{}: {}", file.string(), error.source().begin.line, error.description()));
   }

@@ -187,6 +187,8 @@ Results interpolate(const Arguments& a) {
   for (int64_t dim = -1; dim >= -axes; --dim) {
     const int64_t in = inputs.end()[dim];
     const double factor = factors.end()[dim];
+    if (factor != 0 && !(factor >= 0x1p-30 && factor <= 0x1p30))
+      throw Error(fmt::format("expected a scale factor from 2^-30 to 2^30, got {}", factor));
     const int64_t out = a.has("output_size")
                             ? a.per_axis("output_size", axes).end()[dim]
                             : static_cast<int64_t>(std::clamp(static_cast<double>(in) * factor, 0.0, 0x1p40));
