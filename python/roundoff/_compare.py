@@ -8,13 +8,12 @@ from functools import wraps
 from typing import Any
 
 from roundoff import _arrays, _core, _nests
+from roundoff._backends.base import Kernel
 from roundoff._probe import Arguments, _described, probe
 from roundoff._probe_report import ProbeReport
 from roundoff._statement import Function
 from roundoff._verbs import Keywords, Precision, check
 from roundoff._verdict import Kind, Verdict
-
-Kernel = Callable[..., Any]
 
 # Below this, the clock and the call itself would be much of the time.
 _LEAST_SECONDS = 1e-3

@@ -56,12 +56,10 @@ std::string html_page(const Results& results) {
     row.push_back(io::printable(replay));
     if (!record.picture.empty()) row.push_back(io::parse_json(record.picture));
   }
-  const Tally all = Summary(results.records).all;
+  const Tally all(results.records);
   const RunInfo& run = results.run;
   return page({{"backend", io::printable(run.backend + (run.fault.empty() ? "" : " with " + run.fault))},
-               {"status", all.findings > 0  ? "failed"
-                          : all.proving > 0 ? "passed"
-                                            : "nothing ran"},
+               {"status", all.status()},
                {"totals", fmt::format("{}; seed {}", all.totals(), run.seed)},
                {"reach", reach_of(run)},
                {"cases", std::move(cases)}},

@@ -30,7 +30,7 @@ std::string junit_xml(const Results& results) {
     tests += "</testcase>\n";
   };
   for (const runner::Record& record : results.records) add(record);
-  const bool is_empty = Summary(results.records).all.proving == 0;
+  const bool is_empty = Tally(results.records).proving == 0;
   if (is_empty)
     add({.name = "run",
          .op = "run",

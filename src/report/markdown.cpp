@@ -37,10 +37,7 @@ std::string code_block(const std::string& text) {
 std::string markdown(const Results& results) {
   const Summary summary(results.records);
   std::string text = fmt::format("## roundoff on {}: {}\n\n{}\n", inline_text(results.run.backend),
-                                 summary.all.findings > 0  ? "failed"
-                                 : summary.all.proving > 0 ? "passed"
-                                                           : "nothing ran",
-                                 summary.all.totals());
+                                 summary.all.status(), summary.all.totals());
   if (const std::string reach = reach_of(results.run); !reach.empty()) text += '\n' + reach + '\n';
   text += "\n| operators (passed/ran) |";
   for (const std::string& dtype : summary.dtypes) text += fmt::format(" {} |", inline_text(dtype));

@@ -38,6 +38,10 @@ std::string indented(std::string_view text) {
 
 }  // namespace
 
+Tally::Tally(const std::vector<Record>& records) {
+  for (const Record& record : records) add(record);
+}
+
 void Tally::add(const Record& record) {
   ++by_label[{record.outcome, record.label()}];
   passed += record.outcome == Outcome::pass;
@@ -64,11 +68,10 @@ std::string Tally::totals() const {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-Summary::Summary(const std::vector<Record>& records) {
+Summary::Summary(const std::vector<Record>& records) : all(records) {
   std::vector<std::string> operators;
   std::map<std::string, std::map<std::string, Tally>> tallies;
   for (const Record& record : records) {
-    all.add(record);
     if (record.dtype.empty()) continue;  // it is about the run, and not a case
     if (!tallies.contains(record.op)) operators.push_back(record.op);
     if (std::ranges::count(dtypes, record.dtype) == 0) dtypes.push_back(record.dtype);

@@ -10,9 +10,13 @@ namespace roundoff::report {
 
 /// Of some records.
 struct Tally {
+  Tally() = default;
+  explicit Tally(const std::vector<runner::Record>& records);
+
   void add(const runner::Record& record);
   /// "passed/ran", and whether anything failed.
   std::string cell() const;
+  const char* status() const { return findings > 0 ? "failed" : proving > 0 ? "passed" : "nothing ran"; }
   /// "3120 pass, 4 weak, 1 bug"
   std::string totals() const;
 

@@ -70,9 +70,18 @@ class Program:
 
     def evaluate(self, apply: Callable[[Call, dict[str, Any]], Any], inputs: Sequence[Any]) -> list[Any]:
         """The outputs, if `apply(call, arguments)` gives the result or results of each call."""
+        return self._walk(
+            lambda call, arrays: apply(
+                call, {name: substituted(item, arrays) for name, item in call.arguments.items()}
+            ),
+            inputs,
+        )
+
+    def _walk(self, apply: Callable[[Call, dict[int, Any]], Any], inputs: Sequence[Any]) -> list[Any]:
+        """`apply` gets the arrays so far, by their values' numbers."""
         arrays = {value.id: array for value, array in zip(self.inputs, inputs, strict=True)}
         for call in self.calls:
-            made = apply(call, {name: substituted(item, arrays) for name, item in call.arguments.items()})
+            made = apply(call, arrays)
             made = made if isinstance(made, tuple | list) else [made]
             arrays.update((value.id, array) for value, array in zip(call.results, made, strict=False))
         return [arrays[value.id] for value in self.outputs]

@@ -73,21 +73,11 @@ class _Calls:
 
     def __init__(self, program: Program, device: str) -> None:
         self._program = program
-        self._steps = [step_of(call, device) for call in program.calls]
-        self.implementation = " ".join(dict.fromkeys(map(_name, self._steps)))
+        self._steps = {id(call): step_of(call, device) for call in program.calls}
+        self.implementation = " ".join(dict.fromkeys(map(_name, self._steps.values())))
 
     def __call__(self, *inputs: Any) -> list[Any]:
-        arrays = {value.id: x for value, x in zip(self._program.inputs, inputs, strict=True)}
-        for call, step in zip(self._program.calls, self._steps, strict=True):
-            made = _apply(step, arrays)
-            arrays.update(
-                zip(
-                    [value.id for value in call.results],
-                    made if isinstance(made, tuple | list) else [made],
-                    strict=False,
-                )
-            )
-        return [arrays[value.id] for value in self._program.outputs]
+        return self._program._walk(lambda call, arrays: _apply(self._steps[id(call)], arrays), inputs)
 
 
 def cpu_refuses(program: Program, inputs: Sequence[Any]) -> bool:

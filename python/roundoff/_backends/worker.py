@@ -139,8 +139,11 @@ class Server:
     def answer(self, request: Message) -> Message:
         if request["memory"] != len(self._memory):
             self._memory = np.frombuffer(mmap.mmap(MEMORY, request["memory"]), np.uint8)
-        layouts = [(place["strides"], place["offset"], place["storage"]) for place in request["inputs"]]
-        key = request["program"], str(layouts) if self._backend.compiles_strides else ""
+        places = request["inputs"] if self._backend.compiles_strides else []
+        key = (
+            request["program"],
+            str([(place["strides"], place["offset"], place["storage"]) for place in places]),
+        )
         program, kernel = self._compiled.pop(key, None) or (Program(request, self._scratch, self._send), None)
         if kernel is not None and program.progress:
             self._send(program.progress)
