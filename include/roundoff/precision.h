@@ -19,6 +19,7 @@ enum class Precision : uint32_t {
   flush_float16 = 1U << 7,      // float16 subnormals become zero
   rounded_steps = 1U << 8,      // 16-bit steps, even where they can lose the whole result
   tf32_sums = 1U << 9,          // TF32 for the terms of any sum, as when it is taken as a product with ones
+  half_math = 1U << 16,         // math functions are computed in the 16-bit dtype, to an ulp or two
 
   // Other formulas. An output is judged against the formula, whose errors replace the textbook form's.
   factored_scales = 1U << 10,    // quantised products as scale * sum(x * q) + bias * sum(x)

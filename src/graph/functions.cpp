@@ -37,7 +37,9 @@ constexpr FunctionError kSigmoid{.ulps = 4, .absolute = 2, .argument_roundings =
 constexpr FunctionError kTanh{.ulps = 4, .absolute = 4, .steps_near_one = 3};
 // Metal's fast exp is within 3 + 2|x| ulps, its sin within 2^-13 and its log within 2^-21; CUDA's fast tanh
 // is within 2^-11. A third of 2|x| ulps has the variance of 10 roundings of the argument.
+// The hyperbolic functions may be taken by their formulas, through exp or log.
 constexpr FunctionError kFastExp{.argument_roundings = 10};
+constexpr FunctionError kFastExpm1{.absolute = 6, .argument_roundings = 10};  // exp(x) - 1, with 3 ulps of 1
 constexpr FunctionError kFastLog{.absolute = 0x1p3};
 constexpr FunctionError kFastSin{.absolute = 0x1p11};
 constexpr FunctionError kFastTanh{.ulps = 0x1p12};
@@ -63,7 +65,7 @@ constexpr std::array kFunctions{
     ROW(minimum, 2, selecting, a < b || std::isnan(a) ? a : b),
     ROW(where, 3, selecting, a > 0.5 ? b : c),
     ROW(exp, 1, smooth, std::exp(a), kExponential, kFastExp),
-    ROW(expm1, 1, smooth, std::expm1(a), kExponential, kFastExp),
+    ROW(expm1, 1, smooth, std::expm1(a), kExponential, kFastExpm1),
     ROW(log, 1, smooth, std::log(a), kOrdinary, kFastLog),
     ROW(log1p, 1, smooth, std::log1p(a), kOrdinary, kFastLog),
     ROW(sqrt, 1, smooth, std::sqrt(a), {.ulps = 1}, {.ulps = 2}),
@@ -80,11 +82,11 @@ constexpr std::array kFunctions{
     ROW(asin, 1, smooth, std::asin(a), kOrdinary),
     ROW(acos, 1, smooth, std::acos(a), kOrdinary),
     ROW(atan, 1, smooth, std::atan(a), kOrdinary),
-    ROW(sinh, 1, smooth, std::sinh(a), kExponential, kFastExp),
+    ROW(sinh, 1, smooth, std::sinh(a), kExponential, kFastExpm1),
     ROW(cosh, 1, smooth, std::cosh(a), kExponential, kFastExp),
-    ROW(asinh, 1, smooth, std::asinh(a), kOrdinary),
-    ROW(acosh, 1, smooth, std::acosh(a), kOrdinary),
-    ROW(atanh, 1, smooth, std::atanh(a), kOrdinary),
+    ROW(asinh, 1, smooth, std::asinh(a), kOrdinary, kFastLog),
+    ROW(acosh, 1, smooth, std::acosh(a), kOrdinary, kFastLog),
+    ROW(atanh, 1, smooth, std::atanh(a), kOrdinary, kFastLog),
     ROW(erfc, 1, smooth, std::erfc(a), kBounded),
     ROW(lgamma, 1, smooth, log_gamma(a), kBounded),
     ROW(pow, 2, smooth, std::pow(a, b), kExponential, kFastExp),

@@ -41,6 +41,9 @@ struct FunctionInfo {
   double (*value)(double a, double b, double c);
   FunctionError error = {};
   FunctionError fast_math = {};  // added under that precision
+
+  /// Whether it is approximated, unlike arithmetic and square roots.
+  bool is_transcendental() const { return error.ulps >= 2; }
 };
 
 const FunctionInfo& info(Function function);

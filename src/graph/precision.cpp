@@ -14,11 +14,11 @@ namespace {
 
 constexpr std::string_view kDefault = "default";
 // In the order of Precision's bits.
-constexpr std::array<std::string_view, 16> kNames{
+constexpr std::array<std::string_view, 17> kNames{
     "fused",           "half-sums",         "tf32",          "fast-math",     "tensor-core",
     "hopper-fp8",      "one-pass-variance", "flush-float16", "rounded-steps", "tf32-sums",
     "factored-scales", "folded-batch-norm", "winograd",      "winograd-4",    "flash-backward",
-    "rounded-counts"};
+    "rounded-counts",  "half-math"};
 
 Precision parse_one(std::string_view name) {
   name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));

@@ -155,7 +155,7 @@ void classify(Verdict& verdict, const Reference& reference, const Strided& actua
     // A slip has no size to adjust, so it need not fit quite as well.
     std::optional<Signature> slip = find_slip(*ensemble, actual, trial.quick);
     if (slip && (!signature || slip->misfit < 1.1 * signature->misfit + 4)) signature = std::move(slip);
-    lower = find_lower_precision(*ensemble, actual, signature);
+    lower = find_lower_precision(*ensemble, actual, signature, trial.slow.is_glance);
   }
   reject(verdict, lower ? Kind::imprecise : Kind::bug,
          objection ? describe(*objection, reference, ensemble->sample().count())
@@ -187,7 +187,7 @@ Verdict conclude(const Reference& reference, const Strided& actual, Trial trial)
       if (by_formula.passed) return by_formula;
     }
     classify(verdict, reference, actual, trial, std::move(signature));
-    // In a row or two, a fault that they have in common looks like the errors that a row's elements share.
+    // A row or two cannot tell a fault that they have in common from the errors that a row's elements share.
     if (verdict.kind == Kind::imprecise && trial.slow.is_glance)
       return conclude(reference, actual, {reference, actual, std::move(trial.quick), false});
     return verdict;

@@ -92,6 +92,12 @@ std::vector<Candidate> candidates_for(const Reference& reference) {
     return n.kind == Primitive::softmax || (n.kind == Primitive::map && info(n.function).error.ulps != 0);
   };
   if (any(approximates)) add({Precision::fast_math}, "math functions are fast approximations", false);
+  if (any([](const Node& n) {
+        return n.kind == Primitive::map &&
+               (info(n.function).is_transcendental() || n.function == Function::sqrt) &&
+               is_16_bit_float(n.dtype);
+      }))
+    add({Precision::half_math}, "math functions are computed in 16 bits");
   if (any([&](const Node& n) { return is_product(n) && is_single(n); })) {
     add({.precision = Precision::tf32, .truncates = false}, "float32 operands are rounded to TF32");
     add({.precision = Precision::tf32, .truncates = true}, "float32 operands are truncated to TF32");
@@ -181,7 +187,8 @@ std::vector<Precision> equal_formulas(const Reference& reference) {
 }
 
 std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual,
-                                                   const std::optional<Signature>& rival) {
+                                                   const std::optional<Signature>& rival,
+                                                   bool any_that_contains) {
   const Reference& reference = failed.reference();
   const Sample& sample = failed.sample();
   const Column actuals = sample.load(actual);
@@ -205,6 +212,7 @@ std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const
     if (prospect_of(lower, sample, declared, actuals) != Prospect::open) continue;
     const Ensemble ensemble(lower, sample);
     if (ensemble.test(actuals, true).objection) continue;
+    if (any_that_contains) return LowerPrecision{candidate.cause, {}};
     if (!fits(ensemble, actuals, candidate.must_fit, rival)) continue;
     if (rival && find_signature(ensemble, actual)) continue;
     // The sample fits. A fault may still lie outside it.

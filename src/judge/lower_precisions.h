@@ -17,8 +17,10 @@ struct LowerPrecision {
 
 /// The fourth stage: the lower precision, if any, whose errors the output's are like. `failed` is the
 /// ensemble that rejected it. A `rival` explanation wins unless this precision's errors tend to look like it.
+/// With `any_that_contains`, it is the first whose tests the output passes, like it or not.
 std::optional<LowerPrecision> find_lower_precision(const Ensemble& failed, const Strided& actual,
-                                                   const std::optional<Signature>& rival);
+                                                   const std::optional<Signature>& rival,
+                                                   bool any_that_contains);
 
 /// Other formulas that round no more than the textbook one, and so need no declaring. They apply to this
 /// output.

@@ -30,6 +30,11 @@ def fast_sine():
     return (x.sin() * 2**14).round() / 2**14, torch.sin, x
 
 
+def logarithm_in_steps():
+    x = randn(4000).abs() + 0.1
+    return x.log() / torch.tensor([math.log(2)]).half(), torch.log2, x
+
+
 def flushed_product():
     x = randn(4000) / 200
     y = x * x
@@ -49,6 +54,7 @@ LOWER = {
     "tf32": tf32_product,
     "one-pass-variance": one_pass_variance,
     "fast-math": fast_sine,
+    "half-math": logarithm_in_steps,
     "flush-float16": flushed_product,
     "tensor-core": truncated_sums,
 }
@@ -62,6 +68,31 @@ def test_an_imprecise_verdict_names_the_precision_that_accepts_it(precision):
     assert f'"{precision}"' in str(verdict)
     assert roundoff.check(actual, *statement, precision=precision).kind == "rounding"
     assert roundoff.check(spoiled(actual), *statement, precision=precision).kind == "bug"
+
+
+@pytest.mark.parametrize(
+    ("fn", "formula"),
+    [
+        (torch.expm1, lambda x: x.exp() - 1),
+        (torch.sinh, lambda x: (x.exp() - (-x).exp()) / 2),
+        (torch.asinh, lambda x: (x + (x * x + 1).sqrt()).log()),
+        (torch.atanh, lambda x: ((1 + x) / (1 - x)).log() / 2),
+    ],
+)
+def test_a_formula_that_cancels_near_zero_is_imprecise(fn, formula):
+    x = randn(500, dtype=torch.float32) / 100
+    assert roundoff.check(formula(x), fn, x).accepted_by == "fast-math"
+
+
+def test_many_rows_tell_narrow_sums_from_a_wrong_factor():
+    x = randn(40, 4000, dtype=torch.bfloat16).abs()
+
+    def fn(x):
+        return x / x.sum(-1, keepdim=True)
+
+    total = half_sums(x, torch.ones_like(x[:1]), tile=64)
+    assert roundoff.check((x.float() / total).bfloat16(), fn, x).kind == "imprecise"
+    assert roundoff.check((fn(x.float()) * 1.02).bfloat16(), fn, x).kind == "bug"
 
 
 def test_fused_refuses_rounded_intermediates():
