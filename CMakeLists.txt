@@ -4,6 +4,7 @@ project(roundoff VERSION 0.1.0 LANGUAGES CXX)
 option(ROUNDOFF_BUILD_COMMAND "Build the roundoff command" ${PROJECT_IS_TOP_LEVEL})
 option(ROUNDOFF_BUILD_PYTHON "Build the Python module" OFF)
 option(ROUNDOFF_BUILD_TESTS "Build the C++ tests" OFF)
+option(ROUNDOFF_BUILD_FUZZER "With the tests and Clang, build the libFuzzer target" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -78,11 +79,19 @@ if(ROUNDOFF_BUILD_PYTHON)
   target_link_libraries(_core PRIVATE roundoff_harness)
 endif()
 
+if(ROUNDOFF_BUILD_FUZZER)
+  # Only what reads a file guides it: counting the kernels' branches would slow every test.
+  file(GLOB_RECURSE readers src/io/*.cpp src/graph/*.cpp src/report/*.cpp src/runner/expectations.cpp src/model/plan.cpp)
+  set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+endif()
+
 if(ROUNDOFF_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
   add_executable(roundoff_isolation_bench EXCLUDE_FROM_ALL bench/isolation.cpp)
   target_link_libraries(roundoff_isolation_bench PRIVATE roundoff_harness roundoff_sample)
+  add_executable(roundoff_check_bench EXCLUDE_FROM_ALL bench/check.cpp)
+  target_link_libraries(roundoff_check_bench PRIVATE roundoff)
 endif()
 
 include(cmake/install.cmake)

@@ -8,6 +8,7 @@ Each runs in a process of its own, since some crash, and prints what it got besi
 import multiprocessing
 import sys
 
+import compiled_findings
 import torch
 import torch.nn.functional as F
 from torch import nan
@@ -136,38 +137,12 @@ def mlx_log_softmax_of_one():
     return nn.log_softmax(mx.ones((1, 1))).item(), 0
 
 
-def on_onnxruntime(function, *inputs):
-    import onnxruntime
-
-    module = type("Model", (torch.nn.Module,), {"forward": lambda self, *xs: function(*xs)})().eval()
-    model = torch.onnx.export(module, inputs, verbose=False).model_proto
-    feed = {port.name: x.numpy() for port, x in zip(model.graph.input, inputs, strict=True)}
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)[0], function(
-        *inputs
-    ).numpy()
-
-
-@finding
-def onnxruntime_abs_widens():
-    return [x.dtype for x in on_onnxruntime(torch.abs, torch.ones(1).half())]
-
-
-@finding
-def onnxruntime_atan2_on_axes():
-    return on_onnxruntime(torch.atan2, torch.tensor([0.0, nan]), torch.tensor([-1.0, 1.0]))
-
-
-@finding
-def onnxruntime_remainder_by_division():
-    return on_onnxruntime(torch.remainder, torch.tensor([1000.0]), torch.tensor([0.001]))
-
-
 def show(function):
     print("{}: got {}; right is {}".format(function.__name__, *function()), flush=True)
 
 
 if __name__ == "__main__":
-    for function in FINDINGS:
+    for function in FINDINGS + compiled_findings.all_findings():
         if "".join(sys.argv[1:]) in function.__name__:
             process = multiprocessing.get_context("fork").Process(target=show, args=[function])
             process.start()

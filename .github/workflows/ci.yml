@@ -12,6 +12,13 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD" && bash .ci/run
 
+  arm:
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - run: bash .ci/arm
+
   # Never run so far. It needs a runner whose Apple GPU is usable.
   macos:
     runs-on: macos-15

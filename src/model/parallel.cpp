@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <string>
 #include <utility>
+#include <vector>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -110,9 +112,18 @@ void share_jobs(int64_t count, const std::function<void(Jobs&)>& worker, int64_t
     worker(jobs);
   };
   if (run_on_host_team(work, static_cast<int>(threads))) return;
+#ifdef ROUNDOFF_THREAD_SANITIZER
+  // It cannot see the synchronisation in an installed oneTBB, and would report races where there are none.
+  std::vector<std::future<void>> helpers;
+  for (int64_t helper = 1; helper < threads; ++helper)
+    helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+#else
   tbb::task_group group;
   for (int64_t helper = 1; helper < threads; ++helper) group.run(work);
   group.run_and_wait(work);
+#endif
 }
 
 FlushSubnormals::FlushSubnormals(bool flush) : previous_(flushing()) { set_flushing(flush); }

@@ -156,11 +156,11 @@ void convert(DType dtype, const std::byte* from, int64_t count, T* out) {
 }
 
 /// Separating even from odd lanes log2(kLanes) times transposes the square.
-HWY_INLINE void transpose(std::array<Floats, kLanes>& rows) {
+HWY_INLINE void transpose(Floats (&rows)[kLanes]) {
 #if HWY_TARGET != HWY_SCALAR
 #pragma GCC unroll 4
   for (int64_t width = 1; width < kLanes; width *= 2) {
-    std::array<Floats, kLanes> next;
+    Floats next[kLanes];
 #pragma GCC unroll 8
     for (size_t i = 0; i < kLanes / 2; ++i) {
       next[i] = hn::ConcatEven(kFloats, rows[2 * i + 1], rows[2 * i]);
@@ -181,7 +181,7 @@ void load_transposed(const std::byte* from, int64_t rows, const Axis& inner, flo
     const int64_t column = std::min(next_column, inner.size - kLanes);
     for (int64_t next_row = 0; next_row < rows; next_row += kLanes) {
       const int64_t row = std::min(next_row, rows - kLanes);
-      std::array<Floats, kLanes> square;
+      Floats square[kLanes];
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) {
         const std::byte* const part = from + (row + (column + i) * inner.stride) * kSize<kType>;

@@ -1,5 +1,6 @@
 """The first stage of the backends that take an exported program."""
 
+import gc
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -17,6 +18,8 @@ def remember(owner: Any, name: str) -> None:
 
 
 remember(torch._export.utils, "_materialize_cpp_cia_ops")
+# An export makes some 10^5 objects. At the usual threshold, searching them for cycles is 30% of its time.
+gc.set_threshold(200_000)
 
 
 def dense(inputs: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:

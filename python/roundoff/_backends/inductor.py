@@ -19,6 +19,7 @@ _GENERATED = re.compile(r"^(\w+) = async_compile\.", re.MULTILINE)
 _EXTERN = re.compile(
     r"^\s+(?:\w+ = )?((?:extern_kernels|torch\.ops\.(?:aten|mkldnn|mkl)|aten)\.[\w.]+)\(", re.MULTILINE
 )
+_REFUSALS = re.compile("NoValidChoicesError|must be (row|col)_major")
 _PRODUCT = re.compile(r"mm\b|linear")
 
 
@@ -55,4 +56,4 @@ class Inductor(OnTorch):
         return lambda *inputs: compiled(*pick(*inputs))
 
     def is_refusal(self, error: Exception, program: Program, inputs: Sequence[Any]) -> bool:
-        return super().is_refusal(error, program, inputs) or "NoValidChoicesError" in str(error)
+        return super().is_refusal(error, program, inputs) or bool(_REFUSALS.search(str(error)))

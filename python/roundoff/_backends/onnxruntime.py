@@ -21,7 +21,10 @@ remember(ONNXRegistry, "from_torchlib")
 
 _NOWHERE = torch.empty(1)  # an empty tensor has a null address, which the binding refuses
 _CPU = "CPUExecutionProvider"
-_REFUSALS = re.compile("NOT_IMPLEMENTED|No ONNX function found|of operator .* is invalid")
+_REFUSALS = re.compile(
+    "NOT_IMPLEMENTED|^NotImplementedError|No ONNX function found|of operator .* is invalid"
+    "|type is not supported"
+)
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:

@@ -28,7 +28,7 @@ template <class T, class Terms>
 HWY_INLINE Vec<T> polynomial(Vec<T> x, const Terms& terms) {
   constexpr size_t kCount = std::tuple_size_v<Terms>;
   const Vec<T> x2 = x * x;
-  std::array<Vec<T>, 2> chains;
+  Vec<T> chains[2];
   chains[(kCount - 1) % 2] = splat<T>(terms[kCount - 1]);
   chains[kCount % 2] = splat<T>(terms[kCount - 2]);
 #pragma GCC unroll 32

@@ -75,7 +75,8 @@ template <class T, class Stored, Mode kMode, int kHeight, int kWidth>
 void multiply_tile(const Product<T>& p, int64_t row, Range terms, int64_t ahead) {
   const int64_t height = std::min<int64_t>(kHeight, p.rows - row);
   std::array<const T*, kHeight> lhs;
-  std::array<std::array<Vec<T>, kWidth>, kHeight> sums;
+  // Plain arrays: on Arm, GCC cannot inline a vector's constructor into that of std::array.
+  Vec<T> sums[kHeight][kWidth];
   T* const out = p.out + row * p.out_pitch;
 #pragma GCC unroll 8
   for (int i = 0; i < kHeight; ++i) {
@@ -94,7 +95,7 @@ void multiply_tile(const Product<T>& p, int64_t row, Range terms, int64_t ahead)
   const auto* rhs = static_cast<const Stored*>(p.rhs);
   for (int64_t k = terms.begin; k < terms.end; ++k) {
     __builtin_prefetch(rhs + p.offsets[k] + ahead, 0, 2);
-    std::array<Vec<T>, kWidth> b;
+    Vec<T> b[kWidth];
 #pragma GCC unroll 8
     for (int j = 0; j < kWidth; ++j) {
       b[j] = get_as<T>(rhs + p.offsets[k] + j * kLanes<T>);
