@@ -64,17 +64,19 @@ def with_one_wrong(actual: Tensor) -> Tensor:
     return spoiled
 
 
-def measure(work: Workload, rounds: int, with_failures: bool) -> Times:
+def measure(work: Workload, recipes: list[Callable[..., None]], rounds: int, with_failures: bool) -> Times:
+    """Drops from `recipes` one that is far slower: some 16-bit kernels take minutes on a CPU."""
     taken = defaultdict(list)
-    recipes = [float64_reference, drift_envelope]
     for turn in range(rounds + 1):
         inputs = work.inputs()
         actual = work.output(inputs)
         for recipe in [*recipes, passing]:
             taken[recipe].append(seconds(recipe, actual, work.fn, *inputs))
-        # Some 16-bit kernels take seconds on a CPU, and could never be the faster recipe.
-        recipes = [r for r in recipes if min(taken[r]) < 5 * min(min(taken[other]) for other in recipes)]
-        if with_failures and turn >= rounds - 1:
+        if turn > 0:
+            recipes[:] = [
+                r for r in recipes if min(taken[r]) < 5 * min(min(taken[other]) for other in recipes)
+            ]
+        if with_failures and turn == rounds:
             taken["one"].append(seconds(failing, with_one_wrong(actual), work.fn, *inputs))
             taken["all"].append(seconds(failing, actual * 1.02, work.fn, *inputs))
     return Times(
@@ -100,7 +102,7 @@ def keep_freed_memory() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, nargs="+", default=[LARGE, SMALL], help="of one axis")
+    parser.add_argument("--scale", type=float, nargs="+", default=[SMALL, LARGE], help="of one axis")
     parser.add_argument("--only", nargs="+", default=[""], help="those with such a text in family or name")
     parser.add_argument("--each", action="store_true", help="show each workload, not only each family")
     parser.add_argument("--rounds", type=int, default=5)
@@ -117,7 +119,10 @@ def main() -> None:
         work = sizes[0]
         if not any(text in f"{work.family} {work.name}" for text in args.only):
             continue
-        families[work.family].append([measure(one, args.rounds, not args.passing_only) for one in sizes])
+        recipes = [float64_reference, drift_envelope]
+        families[work.family].append(
+            [measure(one, recipes, args.rounds, not args.passing_only) for one in sizes]
+        )
         if args.each:
             title = f"  {work.name}, {str(work.dtype).removeprefix('torch.')}"
             print(line(title, [[times] for times in families[work.family][-1]]), flush=True)

@@ -113,6 +113,9 @@ Traits::Traits(const Statement& statement, const std::vector<Tensor>& given) : o
     if (node.kind != Primitive::view && node.kind != Primitive::constant) work += count;
     computes |= does_arithmetic(node) || node.kind == Primitive::select;
     sums |= node.sums() || node.kind == Primitive::scan || node.kind == Primitive::scatter;
+    // Linear interpolation states its sum of two taps as an addition.
+    sums |= node.kind == Primitive::map && node.function == Function::add &&
+            statement.graph.calls()[static_cast<size_t>(node.call)].op.find("upsample") != std::string::npos;
     for (size_t i = 0; i < node.operands.size() && moves_elements(node, program); ++i) {
       for (const size_t operand : origins[of(i)]) operands[operand].is_elementwise = false;
     }

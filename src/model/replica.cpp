@@ -62,7 +62,7 @@ void Replica::approximate(int node, const Rule& rule, Function function, const d
   const FunctionError& error = info(function).error;
   if (rule.math.relative == 0 || number_ == kSumsOnly) return;
   // An approximation errs alike for similar arguments. So half of the variance is shared: by all arguments,
-  // by those of one sign, and by those within a quarter of a binade.
+  // by those of one sign (a logarithm has it in its result), and by those within a quarter of a binade.
   const uint64_t seed = key(number_, node, 252);
   const std::array<double, 2> by_sign{noise(seed) + noise(seed + 1), noise(seed) + noise(seed + 2)};
   const bool exponential = function != Function::sigmoid && function != Function::pow;
@@ -71,7 +71,8 @@ void Replica::approximate(int node, const Rule& rule, Function function, const d
     const double relative = rule.math.relative + (exponential ? rule.math.argument * x[i] * x[i] : 0);
     const double deviation = std::sqrt((relative * y[i] * y[i] + rule.math.absolute) / 2);
     const auto bits = std::bit_cast<uint64_t>(x[i]);
-    const double shared = (by_sign[bits >> 63] + noise(seed + 3 + (bits >> 50))) * std::numbers::inv_sqrt3;
+    const double shared = (by_sign[std::signbit(x[i]) || y[i] < 0 ? 1 : 0] + noise(seed + 3 + (bits >> 50))) *
+                          std::numbers::inv_sqrt3;
     y[i] += deviation * (shared + noise(seed ^ bits));
   }
   for (int step = 1; step <= error.steps && function != Function::div; ++step)

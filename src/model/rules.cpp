@@ -23,9 +23,10 @@ void add_function(Rule& rule, Function function, Precision precision) {
   const double u = unit(rule.working.precision) * std::sqrt(rule.inflation);
   add_math_error(rule.math, row.error, u);
   if (has(precision, Precision::fast_math)) add_math_error(rule.math, row.fast_math, u);
-  // Metal specifies its half functions to an ulp. One that is composed of three 16-bit steps errs alike.
+  // Half functions are specified to an ulp or two. At 1.5, the sixth of the variance that all arguments share
+  // is that of one rounded constant, such as the ln 2 in log(x) / ln 2.
   if (has(precision, Precision::half_math) && (row.is_transcendental() || function == Function::sqrt))
-    add_math_error(rule.math, {.ulps = 1, .absolute = row.error.absolute > 0 ? 1.0 : 0},
+    add_math_error(rule.math, {.ulps = 1.5, .absolute = row.error.absolute > 0 ? 1.0 : 0},
                    unit(rule.step.precision));
   rule.own = rule.math;
   rule.own.relative += row.error.steps * square(kRounding * unit(rule.step.precision));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cases/random.h"
 #include "cases/shrink.h"
 #include "runner/native_backend.h"
 #include "sample/sample.h"
@@ -59,6 +60,13 @@ TEST(Catalog, SmokeCasesPassWithExactValuesAndFailWithNone) {
       EXPECT_EQ(name(result_of(idle, test).outcome), "bug") << test.name;
     }
   }
+}
+
+// Users' expectations name cases, so a change to the model must not rename any.
+TEST(Catalog, KeepsItsNames) {
+  uint64_t digest = 0;
+  for (const CatalogCase& test : catalog({})) digest = derived(digest, test.name);
+  EXPECT_EQ(digest, 0x9616E845789702EC) << "if cases were only added, update this";
 }
 
 TEST(Catalog, InputsDependOnlyOnTheNameAndTheSeed) {

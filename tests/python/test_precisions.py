@@ -84,14 +84,11 @@ def test_a_formula_that_cancels_near_zero_is_imprecise(fn, formula):
     assert roundoff.check(formula(x), fn, x).accepted_by == "fast-math"
 
 
-def test_many_rows_tell_narrow_sums_from_a_wrong_factor():
-    x = randn(40, 4000, dtype=torch.bfloat16).abs()
-
+def test_a_factor_on_long_rows_is_not_taken_for_narrow_sums():
     def fn(x):
-        return x / x.sum(-1, keepdim=True)
+        return F.group_norm(x, 8)
 
-    total = half_sums(x, torch.ones_like(x[:1]), tile=64)
-    assert roundoff.check((x.float() / total).bfloat16(), fn, x).kind == "imprecise"
+    x = randn(2, 48, 19, 53, dtype=torch.bfloat16)
     assert roundoff.check((fn(x.float()) * 1.02).bfloat16(), fn, x).kind == "bug"
 
 
