@@ -264,7 +264,7 @@ class Planner {
     const Layout layout(node(view.node).shape, node(view.node).strides);
     if (!view.loads || !layout.transposed() || layout.inner().size < kTransposedRows) return;
     const int64_t rows = ceil_div(kTransposedRows * layout.inner().size, view.width);
-    if (rows * widest <= kCachedMatrix) region.tile_rows = round_up(region.tile_rows, rows);
+    if (rows * widest <= kProductTile) region.tile_rows = round_up(region.tile_rows, rows);
   }
 
   void size_tiles(Region& region) const {
