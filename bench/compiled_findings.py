@@ -4,12 +4,14 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from torch import nan, ones, tensor
+from torch import inf, nan, ones, tensor
 
 aten = torch.ops.aten
 
 
 def as_module(function):
+    if isinstance(function, torch.nn.Module):
+        return function
     return type("Model", (torch.nn.Module,), {"forward": lambda self, *xs: function(*xs)})().eval()
 
 
@@ -62,6 +64,13 @@ def int4_product(x, codes, scales):
     return aten._weight_int4pack_mm_for_cpu(x, packed, 32, scales.transpose(0, 1).contiguous())
 
 
+NINE_ONES = ones(1, 1, 1, 9).half()  # a constant, as XNNPACK needs
+
+
+def padding_gradient(g, x):
+    return aten.replication_pad2d_backward.default(g, x, [1, 1, 1, 1])
+
+
 def convolution_gradients(g, x, w):
     return aten.convolution_backward.default(
         g, x, w, [6], [1, 1], [1, 1], [1, 1], False, [0, 0], 1, [True] * 3
@@ -97,10 +106,30 @@ TABLE = [
     (xnnpack, "nan", lambda x: (x.exp(), x.half().relu(), x.maximum(x.flip(-1))), tensor([nan, 1])),
     (xnnpack, "half_math", lambda x: (x.sigmoid(), x.exp()), half(-9, -3.3, -1.1, 2.7, 7.5)),
     (xnnpack, "log", torch.log, tensor([0.999, 1.0001, 1.01])),
-    (xnnpack, "softmax", lambda x: x.softmax(-1), tensor([[0.0, -20, -60, -86, -100]])),
+    (
+        xnnpack,
+        "batch_norm",
+        torch.nn.BatchNorm2d(2).eval().requires_grad_(False),
+        tensor([nan, 1]).view(1, 2, 1, 1),
+    ),
+    (xnnpack, "exp", torch.exp, half(-inf)),
+    (xnnpack, "half_sums", lambda x: F.conv2d(x, NINE_ONES), half(2048, *[0.5] * 8).view(1, 1, 1, 9)),
     (inductor, "remainder", *REMAINDER),
     (inductor, "atanh", torch.atanh, 1e-6 * ones(16)),
     (inductor, "int4", int4_product, ones(1, 64), ones(16, 64).int(), ones(16, 2, 2)),
+    (
+        inductor,
+        "pool_of_padding",
+        lambda x: F.max_pool2d(x, 3, 2, 1, return_indices=True),
+        -inf * ones(1, 3, 3),
+    ),
+    (
+        inductor,
+        "pool_of_nan",
+        lambda x: F.adaptive_max_pool2d(x, 2, return_indices=True),
+        nan * ones(1, 3, 3),
+    ),
+    (inductor, "pad_strides", padding_gradient, ones(1, 2, 4, 4), ones(1, 2, 2, 2).permute(0, 3, 1, 2)),
     (inductor, "empty", convolution_gradients, ones(0, 6, 6, 7), ones(0, 4, 6, 7), ones(6, 4, 3, 3)),
 ]
 

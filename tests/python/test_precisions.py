@@ -92,6 +92,22 @@ def test_a_factor_on_long_rows_is_not_taken_for_narrow_sums():
     assert roundoff.check((fn(x.float()) * 1.02).bfloat16(), fn, x).kind == "bug"
 
 
+def test_a_pool_may_round_the_share_of_each_window():
+    def fn(x):
+        return F.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+
+    x = randn(2, 5, 17, 33).abs()
+    sums, counts = (F.avg_pool2d(t, 3, 1, 1, divisor_override=1) for t in (x.float(), torch.ones(x.shape)))
+    assert roundoff.check((sums * (1 / counts).half()).half(), fn, x)
+
+
+def test_softmax_may_flush_a_step_of_exp_beside_the_smallest_normal():
+    x = torch.tensor([[0.0, -1, -86]])
+    y = x.softmax(-1)
+    assert roundoff.check(y + torch.tensor([0, 0, 3e-39]), "softmax", x, -1)
+    assert not roundoff.check(y + torch.tensor([0, 0, 1e-37]), "softmax", x, -1)
+
+
 def test_fused_refuses_rounded_intermediates():
     def fn(a, b, c):
         return a * b + c

@@ -44,7 +44,9 @@ class Inductor(OnTorch):
     def compile(self, program: Program, inputs: Sequence[Any]) -> Kernel:
         module, pick = program.module(self.device)
         program.stage("compile")
-        compiled = torch.compile(module, fullgraph=True, dynamic=False, options=self._options)
+        # A GraphModule's own call would hide an error of the kernel behind one of Dynamo's.
+        function = module.forward if isinstance(module, torch.fx.GraphModule) else module
+        compiled = torch.compile(function, fullgraph=True, dynamic=False, options=self._options)
         # It first forgets what was compiled before. A kernel that is called again compiles again.
         _, sources = run_and_get_code(compiled, *pick(*inputs))
         code = "\n".join(sources)

@@ -63,6 +63,10 @@ class Pool {
     }
     if (std::ranges::count(shares, shares.empty() ? 0 : shares[0]) == std::ssize(shares))
       return times_exactly(sums, shares.empty() ? 1 : shares[0]);
+    for (double& share : shares) {
+      if (a.program().rounds_counts && share >= format(sums.dtype()).min_normal())
+        share = round_to(sums.dtype(), share);
+    }
     const Expr factors =
         table(a.program(), shares, promote(sums.dtype(), DType::float32), last_sizes(sums, axes_));
     return map(Function::mul, {sums, factors}, sums.dtype());

@@ -142,8 +142,10 @@ void softmax(const Rule& rule, bool zero_if_masked, Tile<T> row, Tile<T> out, in
   const Rounding<T> rounding(rule.result);
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     const V p = get(out.value + i) * scale;
-    const V variance =
-        hn::MulAdd(get(out.variance + i), hn::NegMulAdd(p, twice_scale2, scale2), p * p * shared);
+    V variance = hn::MulAdd(get(out.variance + i), hn::NegMulAdd(p, twice_scale2, scale2), p * p * shared);
+    // A step inside exp may be flushed although its result is normal. In float this variance underflows.
+    if constexpr (sizeof(T) == 8)
+      variance = variance + hn::IfThenElseZero(p > zero, splat<T>(rule.working.least_variance));
     put(p, out.value + i);
     // A probability cannot be off by more than 1, however large the noise in its argument.
     put(rounding.after(p, hn::IfThenElse(variance < splat<T>(1), variance, splat<T>(1))), out.variance + i);
