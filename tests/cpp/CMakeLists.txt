@@ -42,5 +42,4 @@ add_test(NAME Package.Installs COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINA
 add_outside_test(Package.ServesAnOutsideProject ${CMAKE_CURRENT_BINARY_DIR}/outside -DCMAKE_PREFIX_PATH=${prefix})
 set_tests_properties(Package.Installs PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(Package.ServesAnOutsideProject PROPERTIES FIXTURES_REQUIRED installed)
-# Beside this build, where the paths to the sources are the same, so that ccache has every object.
 add_outside_test(Package.ServesThroughFetchContent ${PROJECT_BINARY_DIR}-fetched -DROUNDOFF_SOURCE=${PROJECT_SOURCE_DIR})
