@@ -10,8 +10,6 @@ aten = torch.ops.aten
 
 
 def as_module(function):
-    if isinstance(function, torch.nn.Module):
-        return function
     return type("Model", (torch.nn.Module,), {"forward": lambda self, *xs: function(*xs)})().eval()
 
 
@@ -106,12 +104,6 @@ TABLE = [
     (xnnpack, "nan", lambda x: (x.exp(), x.half().relu(), x.maximum(x.flip(-1))), tensor([nan, 1])),
     (xnnpack, "half_math", lambda x: (x.sigmoid(), x.exp()), half(-9, -3.3, -1.1, 2.7, 7.5)),
     (xnnpack, "log", torch.log, tensor([0.999, 1.0001, 1.01])),
-    (
-        xnnpack,
-        "batch_norm",
-        torch.nn.BatchNorm2d(2).eval().requires_grad_(False),
-        tensor([nan, 1]).view(1, 2, 1, 1),
-    ),
     (xnnpack, "exp", torch.exp, half(-inf)),
     (xnnpack, "half_sums", lambda x: F.conv2d(x, NINE_ONES), half(2048, *[0.5] * 8).view(1, 1, 1, 9)),
     (inductor, "remainder", *REMAINDER),
